@@ -1,0 +1,7 @@
+"""Hears from holders. A function of its own, so that no flood of requests can starve a build."""
+
+from dibs.http.gateway import serve
+from dibs.publishes import routes as publishes
+from dibs.wiring import services
+
+handler = serve(services, *publishes.HOLDS)

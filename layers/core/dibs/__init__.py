@@ -1,0 +1,16 @@
+"""Dibs makes things happen once. This is its Python client; the service lives beside it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dibs.client import ClaimLost, Client, DibsError, Refused, Unreachable
+
+__all__ = ["ClaimLost", "Client", "DibsError", "Refused", "Unreachable"]
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, because the Lambda layer ships this package without its client.
+    if name in __all__:
+        return getattr(import_module("dibs.client"), name)
+    raise AttributeError(f"module 'dibs' has no attribute {name!r}")

@@ -1,0 +1,5 @@
+import sys
+
+from dibs.cli import main
+
+sys.exit(main())

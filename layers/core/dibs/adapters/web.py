@@ -1,0 +1,92 @@
+"""Outgoing HTTP, with a hard deadline. Errors never quote the URL, which may hold a secret."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+import urllib3
+from standardwebhooks import Webhook as Signer
+from urllib3.exceptions import HTTPError, InvalidHeader, SSLError
+
+from dibs.clock import Clock
+from dibs.config.secrets import Destination
+from dibs.config.section import Webhook
+from dibs.model.codec import encode
+from dibs.model.effects import DeliveryFailed
+
+DEADLINE = 10
+_LARGEST_ANSWER = 4_000_000
+_WORTH_RETRYING = {408, 425, 429}
+
+_pool = urllib3.PoolManager(retries=False, timeout=DEADLINE, maxsize=8)
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
+def call(
+    clock: Clock,
+    method: str,
+    url: Destination | str,
+    body: bytes | None = None,
+    headers: Mapping[str, str] | None = None,
+    deadline: float = DEADLINE,
+) -> Answer:
+    """Make one request, and raise `DeliveryFailed` unless it is answered with 2xx."""
+    sent = {"user-agent": "dibs", **(headers or {})}
+    if body is not None:
+        sent["content-type"] = "application/json"
+    if login := urllib3.util.parse_url(str(url)).auth:
+        sent |= urllib3.make_headers(basic_auth=login)
+
+    try:
+        answer = clock.within(deadline, lambda: exchange(method, str(url), body, sent))
+    except (TimeoutError, urllib3.exceptions.ReadTimeoutError):
+        raise DeliveryFailed(f"did not answer within {deadline:g} s") from None
+    except SSLError:
+        raise DeliveryFailed("failed the TLS handshake; check its certificate") from None
+    except HTTPError:
+        raise DeliveryFailed("could not be reached") from None
+    if answer.status // 100 != 2:
+        raise DeliveryFailed(
+            f"answered {answer.status}",
+            permanent=answer.status < 500 and answer.status not in _WORTH_RETRYING,
+            retry_after=_retry_after(answer),
+        )
+    return answer
+
+
+def exchange(method: str, url: str, body: bytes | None, headers: Mapping[str, str]) -> Answer:
+    with _pool.request(method, url, body=body, headers=headers, preload_content=False) as response:
+        return Answer(response.status, response.headers, response.read(_LARGEST_ANSWER))
+
+
+def _retry_after(answer: Answer) -> float:
+    try:
+        return urllib3.Retry().parse_retry_after(answer.headers.get("retry-after", "0"))
+    except InvalidHeader:
+        return 0
+
+
+def send_webhook(
+    clock: Clock,
+    to: Webhook,
+    webhook_id: str,
+    event: str,
+    data: object,
+    happened_at: datetime,
+    deadline: float = DEADLINE,
+) -> Answer:
+    """POST a Standard Webhooks message. `webhook_id` must be the same on every retry."""
+    body = encode({"type": event, "timestamp": happened_at, "data": data})
+    now = clock.now()
+    headers = {
+        "webhook-id": webhook_id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": Signer(str(to.secret)).sign(webhook_id, now, body),
+    }
+    return call(clock, "POST", to.url, body, headers, deadline)

@@ -1,0 +1,163 @@
+"""The table, in terms of rows. Every write is to one item, and a refusal is a result."""
+
+import heapq
+import random
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+from typing import Generic, TypeVar
+
+from pynamodb.expressions.condition import Condition
+from pynamodb.expressions.update import Action
+
+from dibs.claims.dynamodb import DynamoDB
+from dibs.claims.rows import FORMAT, Item, R, Row
+from dibs.clock import Clock
+from dibs.model.fields import Page
+from dibs.model.problems import StoreUnreachable
+
+T = TypeVar("T")
+
+_LAST_CHARACTER = "\U0010ffff"
+# Each lost round means that another writer got through, so this serves about 100 at once.
+_MOST_ROUNDS = 100
+_EAGER_ROUNDS = 2
+
+
+@dataclass(frozen=True)
+class Written(Generic[R]):
+    won: bool
+    row: R
+    """The row as this write left it or, if the write was refused, the row that refused it."""
+
+
+class Table:
+    def __init__(self, store: DynamoDB, clock: Clock, shards: int) -> None:
+        self._store = store
+        self._clock = clock
+        self._shards = shards
+
+    def read(self, row: R) -> R:
+        return _loaded(row, self._store.get(row.key))
+
+    def read_many(self, rows: Sequence[R]) -> list[R]:
+        items = self._store.get_many([row.key for row in rows])
+        found = {(item["pk"]["S"], item["sk"]["S"]): item for item in items}
+        return [_loaded(row, found.get((row.pk, row.sk))) for row in rows]
+
+    def update(
+        self, row: R, actions: Iterable[Action], when: Condition | None, *, wake: bool = False
+    ) -> Written[R]:
+        """Change a row without having read it. `wake` says that the change may have effects."""
+        upkeep = [
+            Row.version.add(1),
+            Row.format.set(FORMAT),
+            Row.wake.set("relay") if wake else Row.wake.remove(),
+        ]
+        won, item = self._store.update(row.key, [*actions, *upkeep], when)
+        return Written(won, _loaded(row, item))
+
+    def listing(self, row: Row) -> Action:
+        """The action that puts a row in the `list` index."""
+        return Row.list_shard.set(self._shard(row.kind, row))
+
+    def falling_due(self, row: Row, at: datetime) -> list[Action]:
+        """The actions that put a row in the `due` index."""
+        return [Row.due_at.set(at), Row.due_shard.set(self._shard("due", row))]
+
+    def put(self, row: R, when: Condition | None = None) -> Written[R]:
+        """Store a whole row."""
+        row.version += 1
+        row.due_shard = self._shard("due", row) if row.due_at else None
+        row.list_shard = self._shard(row.kind, row) if row.listed else None
+        won, item = self._store.put(row.serialize(), when)
+        return Written(won, row if won else _loaded(row, item))
+
+    def delete(self, row: R, when: Condition | None = None) -> Written[R]:
+        won, item = self._store.delete(row.key, when)
+        return Written(won, _loaded(row, item))
+
+    def change(self, row: R, decide: Callable[[R], T]) -> T:
+        """Let `decide` assign to the row, and store the result if nobody wrote in between.
+
+        Otherwise `decide` runs again, on the row that refused the write. That row may hold
+        this very change, if a reply was lost, so `decide` must recognise its own work. It sets
+        `row.wake` if its change has effects. If it assigns nothing, nothing is written.
+        """
+        for round_number in range(_MOST_ROUNDS):
+            row.wake = None
+            seen = _values(row)
+            outcome = decide(row)
+            if _values(row) == seen:
+                return outcome
+            unchanged = Row.version == row.version if row.stored else Row.pk.does_not_exist()
+            written = self.put(row, unchanged)
+            if written.won:
+                return outcome
+            row = written.row
+            if round_number >= _EAGER_ROUNDS:
+                self._clock.sleep(random.uniform(0, min(0.02 * round_number, 0.2)))
+                row = self.read(row)
+        raise StoreUnreachable(f"Too many writers are contending for {row.pk}")
+
+    def parts(
+        self,
+        kind: type[R],
+        name: str,
+        where: Condition | None = None,
+        *,
+        backwards: bool = False,
+        page_size: int = 100,
+    ) -> Iterator[R]:
+        """The rows that share a name, in the order of their sort keys."""
+        same_name = Row.pk == kind.named(name).pk
+        wanted = same_name if where is None else same_name & where
+        items = self._store.query(None, wanted, backwards=backwards, page_size=page_size)
+        return map(kind.from_raw_data, items)
+
+    def names(
+        self, kind: type[Row], prefix: str = "", after: str | None = None, page_size: int = 1000
+    ) -> Iterator[str]:
+        """The names in the `list` index, in order. The index may lag: these are candidates."""
+        lowest = kind.named(max(prefix, after or "")).pk
+        highest = kind.named(prefix + _LAST_CHARACTER).pk
+        if lowest > highest:
+            return iter(())
+        shards = (
+            self._store.query(
+                "list",
+                (Row.list_shard == f"{kind.kind}#{shard}") & Row.pk.between(lowest, highest),
+                backwards=False,
+                page_size=page_size,
+            )
+            for shard in range(self._shards)
+        )
+        keys = heapq.merge(*((item["pk"]["S"] for item in shard) for shard in shards))
+        return (name for key in keys if (name := key.partition("#")[2]) != after)
+
+    def page(self, kind: type[R], names: Iterable[str], limit: int) -> Page[R]:
+        """The first `limit` of `names` as rows, without those that have left the list."""
+        wanted = list(islice(names, limit + 1))
+        rows = self.read_many([kind.named(name) for name in wanted[:limit]])
+        more = len(wanted) > limit
+        return Page([row for row in rows if row.listed], wanted[limit - 1] if more else None)
+
+    def due(self, now: datetime) -> Iterator[tuple[str, str]]:
+        """The keys of rows that may be due. The index may lag: these are candidates."""
+        for shard in range(self._shards):
+            where = (Row.due_shard == f"due#{shard}") & (Row.due_at <= now)
+            for item in self._store.query("due", where, backwards=False, page_size=1000):
+                yield item["pk"]["S"], item["sk"]["S"]
+
+    def _shard(self, prefix: str, row: Row) -> str:
+        return f"{prefix}#{zlib.crc32(row.pk.encode()) % self._shards}"
+
+
+def _values(row: Row) -> dict[str, object]:
+    return {name: value for name, value in row.attribute_values.items() if value is not None}
+
+
+def _loaded(row: R, item: Item | None) -> R:
+    return row.from_raw_data(item) if item else row.blank()

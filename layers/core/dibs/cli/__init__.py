@@ -1,0 +1,66 @@
+"""The `dibs` command. Each module adds its commands, and is imported only when one is run."""
+
+import os
+import signal
+import sys
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from importlib import import_module
+
+from dibs.cli.commands import Commands, Exit, Failure, print_json, say
+from dibs.client.errors import ClaimLost, DibsError, Refused, Unreachable
+from dibs.model.problems import Code
+
+_MODULE_OF = {
+    "demo": "local",
+    "dev": "local",
+    **dict.fromkeys(["publish", "cancel", "redeploy", "unpublish"], "publishes"),
+    "status": "status",
+    "key": "keys",
+    "config": "config",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    split = words.index("--") if "--" in words else len(words)
+    parser = _parser(words[0] if words else "")
+    options = parser.parse_args(words[:split] if words[:1] in (["publish"], ["run"]) else words)
+    options.command = words[split + 1 :] if split < len(words) else None
+    try:
+        return int(options.run(options) or 0)
+    except (DibsError, Failure) as error:
+        say(f"dibs: {error}")
+        if options.json:
+            print_json(error.problem if isinstance(error, Refused) else {"detail": str(error)})
+        return _status_of(error)
+    except KeyboardInterrupt as interruption:
+        return 128 + int(interruption.args[0] if interruption.args else signal.SIGINT)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Exit.FAILED
+
+
+def _parser(first_word: str) -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="dibs",
+        description="Dibs makes things happen once. It reads DIBS_URL and DIBS_API_KEY.",
+    )
+    commands = Commands(parser)
+    modules = [_MODULE_OF[first_word]] if first_word in _MODULE_OF else _MODULE_OF.values()
+    for module in dict.fromkeys(modules):
+        import_module(f"dibs.cli.{module}").register(commands)
+    return parser
+
+
+def _status_of(error: Exception) -> int:
+    match error:
+        case Failure():
+            return error.status
+        case Unreachable():
+            return Exit.UNREACHABLE
+        case ClaimLost():
+            return Exit.CLAIM_LOST
+        case Refused() if error.code not in (Code.INVALID_REQUEST, Code.TOO_LARGE):
+            return Exit.FAILED
+    return Exit.USAGE

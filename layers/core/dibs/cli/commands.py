@@ -1,0 +1,101 @@
+"""What the commands share: declaring one, printing, and exit statuses."""
+
+import re
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from enum import IntEnum
+
+from dibs.model.codec import encode
+from dibs.model.durations import Duration
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+class Exit(IntEnum):
+    FAILED = 1
+    USAGE = 2
+    UNREACHABLE = 69
+    CLAIM_LOST = 75
+    TIMED_OUT = 124
+    NO_SUCH_COMMAND = 127
+
+
+class Failure(Exception):
+    def __init__(self, message: str, status: int = Exit.FAILED) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Commands:
+    def __init__(self, parser: ArgumentParser) -> None:
+        self._choices = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(
+        self, name: str, run: Callable[[Namespace], int | None], usage: str | None = None
+    ) -> ArgumentParser:
+        """`run`'s docstring is the help."""
+        about = run.__doc__ or ""
+        summary = about.partition("\n")[0]
+        parser = self._choices.add_parser(
+            name, help=summary, description=about, usage=usage, allow_abbrev=False
+        )
+        parser.add_argument("--json", action="store_true", help="print the result as JSON")
+        parser.set_defaults(run=run)
+        return parser
+
+    def group(self, name: str, summary: str) -> "Commands":
+        return Commands(self._choices.add_parser(name, help=summary, description=summary))
+
+
+def duration(text: str) -> Duration:
+    try:
+        return Duration.parse(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def utf8(text: str) -> str:
+    """An argument with any stray bytes replaced, such as those of a log line cut mid-character."""
+    return text.encode(errors="replace").decode()
+
+
+def as_text(text: str) -> str:
+    """Other people's text cannot drive the terminal."""
+    return _CONTROL.sub(" ", text)
+
+
+def say(message: str) -> None:
+    """Progress and errors go to standard error, and leave standard output to results."""
+    print(as_text(message), file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    print(encode(value).decode(), flush=True)
+
+
+def show(options: Namespace, value: object, text: str) -> None:
+    if options.json:
+        print_json(value)
+    else:
+        print(as_text(text), flush=True)
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    cells = [[" ".join(str(cell or "-").split()) for cell in row] for row in (headings, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around the imports of a command that the base install cannot run."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise Failure(
+            f"This command needs the `{extra}` extra ({error.name} is missing). Install Dibs "
+            f'again with it; in a checkout, that is: pip install ".[{extra}]"',
+            Exit.USAGE,
+        ) from None

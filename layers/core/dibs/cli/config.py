@@ -1,0 +1,35 @@
+"""`dibs config`."""
+
+import os
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from dibs.cli.commands import Commands, Exit, Failure, show
+from dibs.config.reader import ConfigError, read_config
+from dibs.config.schema import Config
+from dibs.config.secrets import redacted
+from dibs.model.codec import decode
+
+DEFAULT_FILE = Path("dibs.toml")
+
+
+def register(commands: Commands) -> None:
+    config = commands.group("config", "Check dibs.toml, and push it to a stack.")
+    parser = config.add("check", check)
+    parser.add_argument("file", metavar="FILE", type=Path, nargs="?", default=DEFAULT_FILE)
+
+
+def check(options: Namespace) -> None:
+    """Check a configuration file. With --json, print it as read, without its secrets."""
+    sections = decode(redacted(load(options.file)), dict[str, Any])
+    show(
+        options, sections, f"{options.file} is valid. It sets: {', '.join(sections) or 'nothing'}."
+    )
+
+
+def load(path: Path) -> Config:
+    try:
+        return read_config(path, os.environ)
+    except ConfigError as error:
+        raise Failure(str(error), Exit.USAGE) from None

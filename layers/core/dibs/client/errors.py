@@ -1,0 +1,24 @@
+"""What the client raises, sorted by the caller's next move."""
+
+from dibs.model.problems import Problem
+
+
+class DibsError(Exception):
+    pass
+
+
+class Refused(DibsError):
+    """Dibs said no. The same request would get the same answer."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.detail)
+        self.problem = problem
+        self.code = problem.code
+
+
+class Unreachable(DibsError):
+    """Dibs did not answer, or could not reach its store. The request may have taken effect."""
+
+
+class ClaimLost(DibsError):
+    """Someone else may hold the claim now. Stop the work, and release nothing."""

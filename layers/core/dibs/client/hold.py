@@ -1,0 +1,114 @@
+"""Keeps a claim while its work runs."""
+
+import threading
+import time
+from contextlib import suppress
+from types import TracebackType
+from typing import Self
+
+from dibs.client.errors import ClaimLost, Refused, Unreachable
+from dibs.client.transport import Transport
+from dibs.model.claims import HeartbeatAnswer, Result, Timing
+from dibs.model.codec import decode
+from dibs.model.problems import Code
+
+_LONGEST_MARGIN = 20
+
+
+class Hold:
+    """A context manager that heartbeats, and on exit reports how its block ended.
+
+    Python cannot interrupt a block, so long work should call `check` between its steps.
+    """
+
+    def __init__(
+        self, transport: Transport, path: str, token: str, timing: Timing, asked_at: float
+    ) -> None:
+        """`asked_at` is the monotonic time from before the request that won the claim."""
+        self._transport, self._path, self._token, self._timing = transport, path, token, timing
+        self.margin = min(timing.dead_after / 4, _LONGEST_MARGIN)
+        """A claim that is unconfirmed this many seconds before its expiry counts as lost."""
+        self.cancelled = False
+        """Someone asked for this work to stop."""
+        self.url: str | None = None
+        """Set this to report where the result can be seen."""
+        self.answer: bytes | None = None
+        self._confirmed_at = asked_at
+        self._refused = False
+        self._over = threading.Event()
+
+    @property
+    def lost(self) -> bool:
+        silence = time.monotonic() - self._confirmed_at
+        # Once lost, always lost: the work may already have been stopped.
+        self._refused |= silence > self._timing.dead_after - self.margin
+        return self._refused
+
+    def check(self) -> None:
+        """Raise `ClaimLost` unless the claim is certain."""
+        if self.lost:
+            raise ClaimLost("The claim was lost, or could not be confirmed in time.")
+
+    def confirm(self) -> None:
+        """Start counting from a heartbeat, for a claim that was granted after a wait."""
+        self._beat({}, patience=None)
+
+    def progress(self, phase: str | None = None, logs_url: str | None = None) -> None:
+        """Heartbeat now, and tell followers what is happening."""
+        with suppress(Unreachable):
+            self._beat({"phase": phase, "logs_url": logs_url})
+        self.check()
+
+    def finish(self, result: Result, error: str | None = None) -> None:
+        """Report the result, which frees the claim. Only the first call counts."""
+        if self._over.is_set():
+            return
+        self._over.set()
+        left = self._confirmed_at + self._timing.dead_after - time.monotonic()
+        report = {"status": result, "error": error, "url": self.url}
+        self.answer = self._post("finish", report, patience=0 if self.lost else min(left, 60))
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._keep_beating, daemon=True).start()
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, _trace: TracebackType | None
+    ) -> None:
+        if error is None or (isinstance(error, SystemExit) and not error.code):
+            self.finish(Result.CANCELLED if self.cancelled else Result.SUCCEEDED)
+            return
+        interrupted = self.cancelled or isinstance(error, KeyboardInterrupt)
+        with suppress(ClaimLost, Unreachable):  # The block's own error matters more.
+            cause = f"{type(error).__name__}: {error}".encode(errors="replace").decode()
+            self.finish(Result.CANCELLED if interrupted else Result.FAILED, cause)
+
+    def _keep_beating(self) -> None:
+        pause = self._timing.heartbeat
+        while not self._over.wait(pause) and not self.lost:
+            try:
+                self._beat({})
+                pause = self._timing.heartbeat
+            except (Unreachable, Refused):
+                pause = min(self._timing.heartbeat / 4, 2)
+            except ClaimLost:
+                return
+
+    def _beat(self, news: dict[str, str | None], patience: float | None = 0) -> None:
+        sent_at = time.monotonic()
+        answer = decode(self._post("heartbeat", news, patience), HeartbeatAnswer)
+        self.cancelled |= answer.cancel
+        if not answer.cancel:
+            self._confirmed_at = max(self._confirmed_at, sent_at)
+
+    def _post(self, action: str, body: dict[str, str | None], patience: float | None) -> bytes:
+        path = f"{self._path}/{action}"
+        try:
+            return self._transport.request(
+                "POST", path, body, token=self._token, patience=patience
+            )[1]
+        except Refused as refusal:
+            if refusal.code != Code.CLAIM_LOST:
+                raise
+            self._refused = True
+            raise ClaimLost(str(refusal)) from None

@@ -1,0 +1,1 @@
+"""`dibs.toml`: its schema and its reader. Nothing here knows AWS."""

@@ -1,0 +1,1 @@
+"""API keys and claim tokens. Both are signed, so checking one needs no table."""

@@ -1,0 +1,48 @@
+"""The secrets that sign keys and tokens, and the keys that are no longer honoured."""
+
+from datetime import datetime
+from secrets import token_hex, token_urlsafe
+from typing import Any, Self
+
+import jwt
+from msgspec import Struct
+
+_ALGORITHM = "HS256"
+
+
+class SigningKey(Struct):
+    id: str
+    secret: str
+    signs_from: datetime
+
+    @classmethod
+    def new(cls, signs_from: datetime) -> Self:
+        return cls(token_hex(4), token_urlsafe(32), signs_from)
+
+    def __repr__(self) -> str:
+        return f"SigningKey({self.id})"
+
+
+class Keyring(Struct):
+    """Oldest first. Every key verifies; the newest whose time has come signs."""
+
+    keys: list[SigningKey] = []
+    format: int = 1
+
+    def sign(self, claims: dict[str, Any], now: datetime) -> str:
+        ready = [key for key in self.keys if key.signs_from <= now] or self.keys[:1]
+        return jwt.encode(claims, ready[-1].secret, _ALGORITHM, {"typ": None})
+
+    def verify(self, token: str) -> dict[str, Any] | None:
+        """The claims of a token that one of the keys signed. The caller checks expiry."""
+        for key in reversed(self.keys):
+            try:
+                return jwt.decode(token, key.secret, [_ALGORITHM], {"verify_exp": False})
+            except jwt.InvalidTokenError:
+                continue
+        return None
+
+
+class Revocations(Struct):
+    ids: frozenset[str] = frozenset()
+    format: int = 1

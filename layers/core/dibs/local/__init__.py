@@ -1,0 +1,1 @@
+"""Dibs on one machine: the real handlers, wired from template.yaml, on an emulator of AWS."""

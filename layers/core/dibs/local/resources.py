@@ -1,0 +1,64 @@
+"""Creates the template's table, queues, topics and buckets on an emulator, where missing."""
+
+import json
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from dibs.aws import Aws
+from dibs.local.template import Template
+
+_QUEUE_ATTRIBUTES = ("FifoQueue", "VisibilityTimeout", "MessageRetentionPeriod", "RedrivePolicy")
+_TABLE_PROPERTIES = ("BillingMode", "AttributeDefinitions", "KeySchema", "GlobalSecondaryIndexes")
+
+
+def create_resources(template: Template, aws: Aws, kinds: Iterable[str] | None = None) -> None:
+    makers = {
+        "AWS::DynamoDB::Table": _table,
+        "AWS::SQS::Queue": _queue,
+        "AWS::SNS::Topic": _topic,
+        "AWS::S3::Bucket": _bucket,
+    }
+    for kind in kinds or makers:
+        for name, properties in template.resources(kind):
+            physical = template.values["AWS::StackName"] + re.sub("([A-Z])", r"-\1", name).lower()
+            for suffix, value in makers[kind](aws, physical, template, properties).items():
+                template.values[name + suffix] = value
+
+
+def _table(aws: Aws, name: str, template: Template, properties: Any) -> dict[str, str]:
+    dynamodb = aws.client("dynamodb")
+    with suppress(dynamodb.exceptions.ResourceInUseException):
+        dynamodb.create_table(
+            TableName=name,
+            StreamSpecification={"StreamEnabled": True, **properties["StreamSpecification"]},
+            **template.resolve({key: properties[key] for key in _TABLE_PROPERTIES}),
+        )
+        dynamodb.update_time_to_live(
+            TableName=name, TimeToLiveSpecification=properties["TimeToLiveSpecification"]
+        )
+    table = dynamodb.describe_table(TableName=name)["Table"]
+    return {"": name, ".Arn": table["TableArn"], ".StreamArn": table["LatestStreamArn"]}
+
+
+def _queue(aws: Aws, name: str, template: Template, properties: Any) -> dict[str, str]:
+    sqs = aws.client("sqs")
+    wanted = template.resolve({k: v for k, v in properties.items() if k in _QUEUE_ATTRIBUTES})
+    url = sqs.create_queue(
+        QueueName=name + (".fifo" if wanted.get("FifoQueue") else ""),
+        Attributes={key: json.dumps(value) for key, value in wanted.items()},
+    )["QueueUrl"]
+    found = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["QueueArn"])
+    arn = found["Attributes"]["QueueArn"]
+    template.values[arn] = url  # A trigger names its queue by ARN; polling needs the URL.
+    return {"": url, ".Arn": arn}
+
+
+def _topic(aws: Aws, name: str, _template: Template, _properties: Any) -> dict[str, str]:
+    return {"": aws.client("sns").create_topic(Name=name)["TopicArn"]}
+
+
+def _bucket(aws: Aws, name: str, _template: Template, _properties: Any) -> dict[str, str]:
+    aws.client("s3").create_bucket(Bucket=name)
+    return {"": name, ".Arn": f"arn:aws:s3:::{name}"}

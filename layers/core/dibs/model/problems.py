@@ -1,0 +1,70 @@
+"""Every way in which the API says no (RFC 9457)."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Self
+
+from msgspec import Struct
+
+
+class Code(StrEnum):
+    """A stable name for a refusal, and its HTTP status."""
+
+    status: int
+
+    def __new__(cls, value: str, status: int) -> Self:
+        code = str.__new__(cls, value)
+        code._value_ = value
+        code.status = status
+        return code
+
+    INVALID_REQUEST = "invalid_request", 400
+    UNAUTHORIZED = "unauthorized", 401
+    FORBIDDEN = "forbidden", 403
+    NOT_FOUND = "not_found", 404
+    LEASE_NOT_FOUND = "lease_not_found", 404
+    NO_MATCHING_MESSAGE = "no_matching_message", 404
+    PUBLISH_IN_PROGRESS = "publish_in_progress", 409
+    OUTDATED = "outdated", 409
+    SLUG_TAKEN = "slug_taken", 409
+    NO_ORCHESTRATOR = "no_orchestrator", 409
+    CLAIM_LOST = "claim_lost", 409
+    ALREADY_RAN = "already_ran", 409
+    RUN_IN_PROGRESS = "run_in_progress", 409
+    INBOX_LEASED = "inbox_leased", 409
+    LIMIT_REACHED = "limit_reached", 409
+    TOO_LARGE = "too_large", 413
+    INTERNAL_ERROR = "internal_error", 500
+    STORE_UNREACHABLE = "store_unreachable", 503
+    INBOX_UNREACHABLE = "inbox_unreachable", 503
+
+
+class Problem(Struct, kw_only=True, omit_defaults=True):
+    """A refusal. Programs read `code`; `detail` tells a person what to do next."""
+
+    title: str
+    status: int
+    code: str
+    detail: str
+    field: str | None = None
+    deployment_id: str | None = None
+    run_id: str | None = None
+    expires_at: datetime | None = None
+    near_misses: list[dict[str, Any]] | None = None
+
+
+def problem(code: Code, detail: str, **members: Any) -> Problem:
+    title = code.replace("_", " ").capitalize()
+    return Problem(title=title, status=code.status, code=code.value, detail=detail, **members)
+
+
+class Rejected(Exception):
+    """Ends a request that should not have been made. Losing a claim is a result, not this."""
+
+    def __init__(self, code: Code, detail: str, **members: Any) -> None:
+        super().__init__(detail)
+        self.problem = problem(code, detail, **members)
+
+
+class StoreUnreachable(Exception):
+    """The table, a queue or the settings did not answer. A write may still have landed."""

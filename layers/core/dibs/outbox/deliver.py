@@ -1,0 +1,90 @@
+"""Performs queued effects, and decides when to try again and when to give up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from aws_lambda_powertools.utilities.data_classes import SQSEvent
+from msgspec import Struct
+
+from dibs.model.codec import decode
+from dibs.model.effects import DeliveryFailed, Effect, OwnAlert
+from dibs.model.ids import digest
+from dibs.model.problems import StoreUnreachable
+from dibs.outbox.use import Performer, Use
+from dibs.services import Services
+from dibs.telemetry import correlation_id, log_fault, record
+
+# A recovered destination waits at most this long, and so does the rest of the effect's group.
+_LONGEST_BACKOFF = 30
+_LONGEST_RETRY_AFTER = 900
+
+
+@dataclass(frozen=True)
+class Message:
+    body: str
+    receipt_handle: str
+    attempt: int
+    first_tried_at: datetime
+
+
+class _Tagged(Struct):
+    type: str
+
+
+def deliver_batch(services: Services, uses: Sequence[Use], event: SQSEvent) -> dict[str, Any]:
+    """A message that fails holds back those behind it, as FIFO order requires."""
+    records = list(event.records)
+    for position, each in enumerate(records):
+        first_tried = int(each.attributes.approximate_first_receive_timestamp) / 1000
+        message = Message(
+            each.body,
+            each.receipt_handle,
+            int(each.attributes.approximate_receive_count),
+            datetime.fromtimestamp(first_tried, UTC),
+        )
+        if not deliver(services, uses, message):
+            held_back = records[position:]
+            return {"batchItemFailures": [{"itemIdentifier": m.message_id} for m in held_back]}
+    return {"batchItemFailures": []}
+
+
+def deliver(services: Services, uses: Sequence[Use], message: Message) -> bool:
+    """Whether the message is done with. One that keeps raising ends in the dead-letter queue."""
+    performers = {each.effect.__name__: each for use in uses for each in use.performers}
+    performer = performers[decode(message.body, _Tagged).type]
+    effect = decode(message.body, performer.effect)
+    correlation_id.set(effect.id)
+    pause: float = min(2 ** (message.attempt - 1), _LONGEST_BACKOFF)
+    try:
+        performer.perform(services, effect)
+    except DeliveryFailed as failure:
+        if failure.permanent or services.clock.now() - message.first_tried_at > performer.patience:
+            _give_up(services, performer, effect, str(failure))
+            return True
+        record("effect.retried", what=effect.describe(), cause=str(failure))
+        pause = max(pause, min(failure.retry_after, _LONGEST_RETRY_AFTER))
+    except StoreUnreachable:
+        log_fault("store unreachable", what=effect.describe())
+    else:
+        record("effect.delivered", what=effect.describe())
+        return True
+    services.outbox.postpone(effect, message.receipt_handle, pause)
+    return False
+
+
+def _give_up(services: Services, performer: Performer[Any], effect: Effect, cause: str) -> None:
+    record("effect.undeliverable", what=effect.describe(), cause=cause)
+    (performer.give_up or report_undeliverable)(services, effect, cause)
+
+
+def report_undeliverable(services: Services, effect: Effect, cause: str) -> None:
+    services.outbox.send(
+        OwnAlert(
+            id=f"undeliverable-{digest(effect.id)}",
+            key=f"dibs/undeliverable/{digest(effect.group)[:12]}",
+            title=f"Dibs could not {effect.describe()}",
+            body=f"The destination {cause}. Check it, and its entry in dibs.toml.",
+        )
+    )

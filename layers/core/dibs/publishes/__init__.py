@@ -1,0 +1,1 @@
+"""One build however often Publish is pressed."""

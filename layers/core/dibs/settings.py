@@ -1,0 +1,146 @@
+"""Signing keys and configuration, kept in Parameter Store so that they need no table."""
+
+import base64
+import threading
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from dibs.aws import Aws, reaching
+from dibs.clock import Clock
+from dibs.config.schema import Config
+from dibs.config.secrets import redacted
+from dibs.keys.keyring import Keyring, Revocations
+from dibs.model.codec import Invalid, decode, encode
+from dibs.model.problems import StoreUnreachable
+from dibs.telemetry import log_fault
+
+# Apart, so that each function's role can be given only those that it needs.
+_KINDS: dict[str, type] = {
+    "keyring": Keyring,
+    "revoked": Revocations,
+    "config": Config,
+    "credentials": Config,
+}
+_LARGEST_PARAMETER = 8_192
+
+
+@dataclass(frozen=True)
+class _Cached:
+    value: Any
+    fresh_until: datetime
+
+
+class Settings:
+    """Reads are cached for `max_age`, and served stale while Parameter Store fails."""
+
+    def __init__(
+        self,
+        aws: Aws,
+        clock: Clock,
+        path: str,
+        max_age: timedelta,
+        defaults: Callable[[], Config] = Config,
+    ) -> None:
+        self._aws = aws
+        self._clock = clock
+        self._path = path
+        self._max_age = max_age
+        self._defaults = defaults
+        self._cache: dict[str, _Cached] = {}
+        self._refreshing = threading.Lock()
+
+    @property
+    def keyring(self) -> Keyring:
+        # Whoever checks keys needs these too, and one call fetches all three.
+        keyring: Keyring = self._get("keyring", "revoked", "config")
+        return keyring
+
+    @property
+    def revoked(self) -> Revocations:
+        revoked: Revocations = self._get("revoked")
+        return revoked
+
+    @property
+    def config(self) -> Config:
+        """The configuration with every secret and destination blanked."""
+        config: Config = self._get("config")
+        return config
+
+    @property
+    def credentials(self) -> Config:
+        """The whole configuration, for the functions that call destinations."""
+        config: Config = self._get("credentials")
+        return config
+
+    def push_config(self, config: Config) -> None:
+        # Credentials first, so that nothing is routed to a destination before it can be called.
+        self._put("credentials", encode(config))
+        self._put("config", redacted(config))
+
+    def push_keyring(self, keyring: Keyring, *, overwrite: bool = True) -> None:
+        self._put("keyring", encode(keyring), overwrite=overwrite)
+
+    def push_revoked(self, revoked: Revocations) -> None:
+        self._put("revoked", encode(revoked))
+
+    def _get(self, name: str, *companions: str) -> Any:
+        if self._is_stale(name):
+            with self._refreshing:
+                if self._is_stale(name):
+                    self._refresh((name, *companions))
+        return self._cache[name].value
+
+    def _is_stale(self, name: str) -> bool:
+        return name not in self._cache or self._cache[name].fresh_until <= self._clock.now()
+
+    def _refresh(self, names: tuple[str, ...]) -> None:
+        if not all(name in self._cache for name in names):
+            values = self._fetch(names)
+        else:
+            try:
+                # With an older copy in hand, no caller should wait long for a newer one.
+                values = self._clock.within(0.3, lambda: self._fetch(names))
+            except (StoreUnreachable, TimeoutError):
+                log_fault("serving stale settings")
+                values = {name: self._cache[name].value for name in names}
+        fresh_until = self._clock.now() + self._max_age
+        self._cache.update({name: _Cached(value, fresh_until) for name, value in values.items()})
+
+    def _fetch(self, names: tuple[str, ...]) -> dict[str, Any]:
+        with reaching("Parameter Store"):
+            found = self._aws.client("ssm").get_parameters(
+                Names=[f"{self._path}/{name}" for name in names], WithDecryption=True
+            )
+        stored = {each["Name"].rpartition("/")[2]: each["Value"] for each in found["Parameters"]}
+        return {name: self._unpack(name, stored.get(name)) for name in names}
+
+    def _unpack(self, name: str, packed: str | None) -> Any:
+        text = zlib.decompress(base64.b64decode(packed)) if packed else b"{}"
+        value: Any = decode(text, _KINDS[name])
+        return value.over(self._defaults()) if isinstance(value, Config) else value
+
+    def _put(self, name: str, text: bytes, *, overwrite: bool = True) -> None:
+        packed = pack(text)
+        self._cache.pop(name, None)
+        with reaching("Parameter Store"):
+            self._aws.client("ssm").put_parameter(
+                Name=f"{self._path}/{name}",
+                Value=packed,
+                Type="SecureString" if name in {"keyring", "credentials"} else "String",
+                Tier="Intelligent-Tiering",
+                Overwrite=overwrite,
+            )
+
+
+def pack(text: bytes) -> str:
+    packed = base64.b64encode(zlib.compress(text, 9)).decode()
+    if len(packed) > _LARGEST_PARAMETER:
+        raise Invalid(
+            "",
+            f"is {len(packed):,} bytes when compressed, and Parameter Store holds "
+            f"{_LARGEST_PARAMETER:,}; share secrets between entries, or remove some",
+        )
+    return packed

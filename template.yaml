@@ -1,0 +1,384 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Dibs makes things happen once.
+
+Parameters:
+  Architecture:
+    Type: String
+    Default: arm64
+    AllowedValues: [arm64, x86_64]
+  AllowedOrigins:
+    Type: String
+    Default: https://none.invalid
+    AllowedPattern: '^https?://[^,/\s]+(,https?://[^,/\s]+)*$'
+    Description: The origins whose pages may call the API, with commas between and no final slash.
+  WaitConcurrency:
+    Type: Number
+    Default: 0
+    MinValue: 0
+    Description: >-
+      Lambda concurrency to reserve for callers that wait. With 0, which suits a new account,
+      a wait lasts at most 2 seconds; otherwise 20.
+  RequestsPerSecond:
+    Type: Number
+    Default: 200
+    MinValue: 1
+    Description: The API's throttle, for each route.
+  IndexShards:
+    Type: Number
+    Default: 4
+    MinValue: 1
+    MaxValue: 64
+    Description: Each takes about 1,000 claims a second. It may be raised later, but never lowered.
+  LogRetentionDays:
+    Type: Number
+    Default: 30
+    AllowedValues: [7, 14, 30, 90, 180, 365]
+
+Conditions:
+  ReservesWaits: !Not [!Equals [!Ref WaitConcurrency, "0"]]
+
+Globals:
+  Function:
+    Runtime: python3.13
+    Architectures: [!Ref Architecture]
+    Handler: app.handler
+    MemorySize: 512
+    Timeout: 15
+    Layers: [!Ref Core]
+    LoggingConfig: {LogGroup: !Ref Logs}
+    Environment:
+      Variables:
+        POWERTOOLS_SERVICE_NAME: !Ref AWS::StackName
+        DIBS_TABLE: !Ref Table
+        DIBS_INDEX_SHARDS: !Ref IndexShards
+        DIBS_WORK_QUEUE: !Ref WorkQueue
+        DIBS_URGENT_QUEUE: !Ref UrgentQueue
+        DIBS_ALERTS_QUEUE: !Ref AlertsQueue
+        # The stack does not own these parameters, so an update never overwrites what was pushed.
+        DIBS_SETTINGS_PATH: !Sub /dibs/${AWS::StackName}
+        # A revocation must get through the outbox and this cache within its minute.
+        DIBS_SETTINGS_MAX_AGE: "45"
+        DIBS_LONGEST_WAIT: !If [ReservesWaits, "20", "2"]
+
+Resources:
+  Core:
+    Type: AWS::Serverless::LayerVersion
+    Metadata:
+      BuildMethod: makefile
+    Properties:
+      ContentUri: layers/core
+      CompatibleRuntimes: [python3.13]
+      RetentionPolicy: Delete
+
+  Api:
+    Type: AWS::Serverless::HttpApi
+    Properties:
+      DefaultRouteSettings:
+        ThrottlingRateLimit: !Ref RequestsPerSecond
+        ThrottlingBurstLimit: !Ref RequestsPerSecond
+      CorsConfiguration:
+        AllowOrigins: !Split [",", !Ref AllowedOrigins]
+        AllowMethods: [GET, POST]
+        AllowHeaders: [authorization, content-type, idempotency-key]
+        MaxAge: 3600
+
+  # Stores
+
+  Table:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+        - {AttributeName: due_shard, AttributeType: S}
+        - {AttributeName: due_at, AttributeType: "N"}
+        - {AttributeName: list_shard, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      GlobalSecondaryIndexes:
+        - IndexName: due
+          KeySchema:
+            - {AttributeName: due_shard, KeyType: HASH}
+            - {AttributeName: due_at, KeyType: RANGE}
+          Projection: {ProjectionType: KEYS_ONLY}
+        - IndexName: list
+          KeySchema:
+            - {AttributeName: list_shard, KeyType: HASH}
+            - {AttributeName: pk, KeyType: RANGE}
+          Projection: {ProjectionType: KEYS_ONLY}
+      StreamSpecification: {StreamViewType: NEW_AND_OLD_IMAGES}
+      TimeToLiveSpecification: {AttributeName: ttl, Enabled: true}
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      SSESpecification: {SSEEnabled: true}
+
+  DeadLetters:
+    Type: AWS::SQS::Queue
+    Properties:
+      FifoQueue: true
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  # Deliver gives up on a destination by itself, within about 125 tries. A message is a dead
+  # letter only if Dibs keeps failing on it.
+  WorkQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      FifoQueue: true
+      DeduplicationScope: messageGroup
+      FifoThroughputLimit: perMessageGroupId
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 180
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 200}
+
+  UrgentQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      FifoQueue: true
+      DeduplicationScope: messageGroup
+      FifoThroughputLimit: perMessageGroupId
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 180
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 200}
+
+  AlertsQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      FifoQueue: true
+      DeduplicationScope: messageGroup
+      FifoThroughputLimit: perMessageGroupId
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 180
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 200}
+
+  Parked:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      PublicAccessBlockConfiguration:
+        {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
+      LifecycleConfiguration:
+        Rules: [{Status: Enabled, ExpirationInDays: 30}]
+
+  Logs:
+    Type: AWS::Logs::LogGroup
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  # Permissions that several functions share
+
+  ChecksKeys:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: ssm:GetParameters
+            Resource:
+              - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/dibs/${AWS::StackName}/keyring
+              - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/dibs/${AWS::StackName}/revoked
+              - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/dibs/${AWS::StackName}/config
+
+  ReadsConfig:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: ssm:GetParameters
+            Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/dibs/${AWS::StackName}/config
+
+  ReadsCredentials:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: ssm:GetParameters
+            Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/dibs/${AWS::StackName}/credentials
+
+  ChangesRows:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem]
+            Resource: !GetAtt Table.Arn
+
+  ListsRows:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
+            Resource: [!GetAtt Table.Arn, !Sub "${Table.Arn}/index/*"]
+
+  QueuesEffects:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: sqs:SendMessage
+            Resource: [!GetAtt WorkQueue.Arn, !GetAtt UrgentQueue.Arn, !GetAtt AlertsQueue.Arn]
+
+  # The API
+
+  Publish:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: functions/publish
+      Policies: [!Ref ChecksKeys, !Ref ChangesRows]
+      Events:
+        Publish: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/apps/{app}/deployments"}}
+        Redeploy: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/apps/{app}/deployments/{id}/redeploy"}}
+        Cancel: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/apps/{app}/deployments/{id}/cancel"}}
+        Unpublish: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/apps/{app}"}}
+
+  Heartbeat:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: functions/heartbeat
+      Policies: [!Ref ChecksKeys, !Ref ChangesRows]
+      Events:
+        BuildHeartbeat: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/apps/{app}/deployments/{id}/heartbeat"}}
+        BuildFinish: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/apps/{app}/deployments/{id}/finish"}}
+
+  Wait:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: functions/wait
+      Timeout: 29
+      ReservedConcurrentExecutions: !If [ReservesWaits, !Ref WaitConcurrency, !Ref AWS::NoValue]
+      Policies: [!Ref ChecksKeys, !Ref ListsRows]
+      Events:
+        GetDeployment: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/apps/{app}/deployments/{id}"}}
+
+  Admin:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: functions/admin
+      Policies:
+        - !Ref ChecksKeys
+        - !Ref ListsRows
+        - Statement:
+            - Effect: Allow
+              Action: dynamodb:PutItem
+              Resource: !GetAtt Table.Arn
+      Events:
+        Health: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: /v1/health}}
+        CreateKey: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: /v1/keys}}
+        RevokeKey: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/keys/{id}"}}
+        ListApps: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: /v1/apps}}
+        GetApp: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/apps/{app}"}}
+        ListDeployments: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/apps/{app}/deployments"}}
+
+  # The workers
+
+  Relay:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: functions/relay
+      Timeout: 60
+      Policies:
+        - !Ref ReadsConfig
+        - !Ref QueuesEffects
+        - Statement:
+            - Effect: Allow
+              Action: [s3:PutObject, s3:ListBucket]
+              Resource: [!GetAtt Parked.Arn, !Sub "${Parked.Arn}/*"]
+      Events:
+        Stream:
+          Type: DynamoDB
+          Properties:
+            Stream: !GetAtt Table.StreamArn
+            StartingPosition: TRIM_HORIZON
+            BatchSize: 100
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            BisectBatchOnFunctionError: true
+            MaximumRetryAttempts: 20
+            MaximumRecordAgeInSeconds: 21600
+            DestinationConfig: {OnFailure: {Destination: !GetAtt Parked.Arn}}
+            FilterCriteria:
+              Filters:
+                - Pattern: '{"dynamodb": {"NewImage": {"wake": {"S": ["relay"]}}}}'
+
+  Deliver:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: functions/deliver
+      Timeout: 30
+      Environment:
+        Variables:
+          DIBS_PUBLIC_URL: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}
+      Policies:
+        - !Ref ChecksKeys
+        - !Ref ReadsCredentials
+        - !Ref ChangesRows
+        - !Ref QueuesEffects
+        - Statement:
+            - Effect: Allow
+              Action: sqs:ChangeMessageVisibility
+              Resource: [!GetAtt WorkQueue.Arn, !GetAtt UrgentQueue.Arn, !GetAtt AlertsQueue.Arn]
+            - Effect: Allow
+              Action: ssm:PutParameter
+              Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/dibs/${AWS::StackName}/revoked
+      Events:
+        Work:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt WorkQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+        Urgent:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt UrgentQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+        Alerts:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt AlertsQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            # So that a flood of minor alerts cannot take the account's concurrency from a P0.
+            ScalingConfig: {MaximumConcurrency: 5}
+
+  Sweep:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: functions/sweep
+      Timeout: 55
+      Policies: [!Ref ReadsConfig, !Ref ChangesRows, !Ref ListsRows, !Ref QueuesEffects]
+      # The next minute's sweep is the retry.
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 120}
+      Events:
+        EveryMinute:
+          Type: ScheduleV2
+          Properties:
+            Name: !Sub ${AWS::StackName}-sweep
+            ScheduleExpression: rate(1 minute)
+            Input: '{"scheduled_at": "<aws.scheduler.scheduled-time>"}'
+
+Outputs:
+  Url:
+    Value: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}

@@ -1,0 +1,104 @@
+import os
+from contextlib import ExitStack
+from uuid import uuid4
+
+import pytest
+
+from dibs.adapters import web
+from dibs.aws import Aws
+from dibs.claims.dynamodb import DynamoDB
+from dibs.local.dev_process import replica
+from dibs.local.emulator import await_port, emulator, isolated_environment
+from dibs.local.resources import create_resources
+from dibs.local.template import Template
+from tests.support.memory import MemoryTable
+from tests.support.world import World
+
+
+def pytest_configure():
+    # Nothing listens on port 1, so a call that no fixture has redirected fails.
+    environment = isolated_environment("http://127.0.0.1:1")
+    os.environ.clear()
+    os.environ.update({k: v for k, v in environment.items() if not k.startswith("DIBS_")})
+
+
+@pytest.fixture(scope="session")
+def ministack_url():
+    with emulator() as url:
+        await_port(url)
+        yield url
+
+
+@pytest.fixture(scope="session")
+def ministack(ministack_url):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_ENDPOINT_URL", ministack_url)
+        aws = Aws()
+        for service in ("dynamodb", "sqs", "sns", "s3", "ssm"):
+            aws.client(service)
+    return aws
+
+
+def fresh_table(aws):
+    template = Template()
+    template.values["AWS::StackName"] = f"test-{uuid4().hex[:8]}"
+    create_resources(template, aws, kinds=["AWS::DynamoDB::Table"])
+    return DynamoDB(aws, template.values["Table"])
+
+
+@pytest.fixture(params=["memory", "moto", "ministack"])
+def store(request, monkeypatch):
+    if request.param == "memory":
+        yield MemoryTable()
+    elif request.param == "ministack":
+        yield fresh_table(request.getfixturevalue("ministack"))
+    else:
+        from moto import mock_aws
+
+        monkeypatch.delenv("AWS_ENDPOINT_URL")
+        with mock_aws():
+            yield fresh_table(request.getfixturevalue("moto_aws"))
+
+
+@pytest.fixture(scope="session")
+def moto_aws():
+    import moto  # noqa: F401  (It must hook into botocore before the session is made.)
+
+    return Aws()
+
+
+def _world(store, monkeypatch):
+    world = World(store)
+    monkeypatch.setattr(web, "exchange", world.web.exchange)
+    return world
+
+
+@pytest.fixture
+def world(store, monkeypatch):
+    """The service on each store in turn, for tests of what is written."""
+    return _world(store, monkeypatch)
+
+
+@pytest.fixture
+def quick(monkeypatch):
+    """The service in memory only, for tests that no store could change."""
+    return _world(MemoryTable(), monkeypatch)
+
+
+@pytest.fixture(scope="module")
+def running():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture(scope="module")
+def cluster(running):
+    """Starts runner processes that share one new emulator."""
+
+    def start(config, count=2, *arguments):
+        endpoint = running.enter_context(emulator())
+        await_port(endpoint)
+        shared = ("--aws-endpoint", endpoint, *arguments)
+        return [running.enter_context(replica(config, *shared)) for _ in range(count)]
+
+    return start

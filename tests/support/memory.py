@@ -1,0 +1,223 @@
+"""DynamoDB, SQS and Parameter Store in memory, fast enough for thousands of histories.
+
+The table evaluates PynamoDB's expression objects. tests/store holds it to the same behaviour
+as moto and ministack.
+"""
+
+import operator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+from pynamodb.expressions import condition as c
+from pynamodb.expressions import operand as o
+from pynamodb.expressions import update as u
+
+from dibs.clock import Clock
+from dibs.model.codec import encode
+from dibs.model.problems import StoreUnreachable
+
+_COMPARE = {
+    "=": operator.eq,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_SORT_KEYS = {None: "sk", "due": "due_at", "list": "pk"}
+
+
+class FakeClock(Clock):
+    def __init__(self):
+        self.time = datetime(2027, 1, 4, 12, 0, 30, tzinfo=UTC)
+
+    def now(self):
+        return self.time
+
+    def sleep(self, seconds):
+        self.time += timedelta(milliseconds=max(1, round(seconds * 1000)))
+
+    def within(self, seconds, work):
+        return work()
+
+
+def _copy(value):
+    if isinstance(value, dict):
+        return {key: _copy(each) for key, each in value.items()}
+    return [_copy(each) for each in value] if isinstance(value, list) else value
+
+
+def _steps(path):
+    for segment in path.path:
+        name, *indexes = segment.replace("]", "").split("[")
+        yield "M", name
+        yield from (("L", int(index)) for index in indexes)
+
+
+def _walk(item, steps):
+    node = {"M": item}
+    try:
+        for kind, step in steps:
+            node = node[kind][step]
+    except (KeyError, IndexError):
+        return None
+    return node
+
+
+def _value(operand, item):
+    if isinstance(operand, o.Path):
+        return _walk(item, _steps(operand))
+    if isinstance(operand, o.Value):
+        return operand.value
+    first, second = (_value(each, item) for each in operand.values)
+    if isinstance(operand, o._IfNotExists):
+        return first or second
+    if isinstance(operand, o._ListAppend):
+        return {"L": first["L"] + second["L"]}
+    assert isinstance(operand, o._Increment)
+    return {"N": str(Decimal(first["N"]) + Decimal(second["N"]))}
+
+
+def _plain(typed):
+    ((kind, value),) = typed.items()
+    return Decimal(value) if kind == "N" else value
+
+
+def holds(condition, item):
+    if condition is None:
+        return True
+    if isinstance(condition, c.And | c.Or):
+        combine = all if isinstance(condition, c.And) else any
+        return combine(holds(each, item) for each in condition.values)
+    if isinstance(condition, c.Not):
+        return not holds(condition.values[0], item)
+    subject, *others = (_value(each, item) for each in condition.values)
+    if isinstance(condition, c.Exists | c.NotExists):
+        return (subject is None) == isinstance(condition, c.NotExists)
+    if condition.operator == "<>":
+        return subject is None or _plain(subject) != _plain(others[0])
+    if subject is None or None in others:
+        return False
+    subject, others = _plain(subject), [_plain(each) for each in others]
+    if isinstance(condition, c.Contains):
+        return others[0] in subject
+    if isinstance(condition, c.BeginsWith):
+        return subject.startswith(others[0])
+    if isinstance(condition, c.Between):
+        return others[0] <= subject <= others[1]
+    if isinstance(condition, c.In):
+        return subject in others
+    return _COMPARE[condition.operator](subject, others[0])
+
+
+def _updated(old, actions):
+    new = _copy(old)
+    for action in actions:
+        *parents, (kind, last) = _steps(action.values[0])
+        holder = _walk(new, parents)[kind]
+        if isinstance(action, u.RemoveAction):
+            holder.pop(last, None)
+            continue
+        value = _copy(_value(action.values[1], old))
+        if isinstance(action, u.AddAction) and last in holder:
+            if "N" in value:
+                value = {"N": str(Decimal(holder[last]["N"]) + Decimal(value["N"]))}
+            else:
+                value = {"SS": sorted({*holder[last]["SS"], *value["SS"]})}
+        holder[last] = value
+    return new
+
+
+def _key(item):
+    return item["pk"]["S"], item["sk"]["S"]
+
+
+class MemoryTable:
+    """Stands in for `dibs.claims.dynamodb.DynamoDB`. Stored items are never changed in place."""
+
+    def __init__(self):
+        self.items = {}
+
+    def get(self, key):
+        return self.items.get(_key(key))
+
+    def get_many(self, keys):
+        return filter(None, map(self.get, keys))
+
+    def update(self, key, actions, when):
+        return self._write(key, when, lambda old: _updated(old or key, actions))
+
+    def put(self, item, when):
+        return self._write(item, when, lambda _old: _copy(item))
+
+    def delete(self, key, when):
+        return self._write(key, when, lambda _old: None)
+
+    def query(self, index, where, *, backwards, page_size):
+        found = [item for item in self.items.values() if holds(where, item)]
+        return iter(sorted(found, key=lambda i: _plain(i[_SORT_KEYS[index]]), reverse=backwards))
+
+    def _write(self, key, when, change):
+        old = self.get(key)
+        if not holds(when, old or {}):
+            return False, old
+        if new := change(old):
+            assert len(encode(new)) < 400_000, "DynamoDB would refuse an item this large"
+            self.items[_key(key)] = new
+        else:
+            self.items.pop(_key(key), None)
+        return True, new
+
+
+@dataclass(eq=False)
+class Queued:
+    effect: object
+    body: str
+    visible_at: datetime
+    attempts: int = 0
+    first_tried_at: datetime | None = None
+
+
+class MemoryQueues:
+    """FIFO within a group, with SQS's five minutes of deduplication."""
+
+    def __init__(self, clock):
+        self.clock = clock
+        self.messages = []
+        self.down = False
+        self._sent_at = {}
+
+    def send(self, effect):
+        if self.down:
+            raise StoreUnreachable("The queue did not answer")
+        now, identity = self.clock.now(), (effect.lane, effect.group, effect.id)
+        if identity not in self._sent_at or now - self._sent_at[identity] > timedelta(minutes=5):
+            self._sent_at[identity] = now
+            self.messages.append(Queued(effect, encode(effect).decode(), now))
+
+    def postpone(self, _effect, message, seconds):
+        message.visible_at = self.clock.now() + timedelta(seconds=seconds)
+
+    def receivable(self):
+        heads = {}
+        for message in self.messages:
+            heads.setdefault((message.effect.lane, message.effect.group), message)
+        return [message for message in heads.values() if message.visible_at <= self.clock.now()]
+
+    def receive(self, message):
+        message.attempts += 1
+        message.first_tried_at = message.first_tried_at or self.clock.now()
+        message.visible_at = self.clock.now() + timedelta(seconds=180)
+
+
+class MemoryParameters:
+    def __init__(self):
+        self.values = {}
+
+    def get_parameters(self, Names, WithDecryption):
+        return {
+            "Parameters": [{"Name": n, "Value": self.values[n]} for n in Names if n in self.values]
+        }
+
+    def put_parameter(self, Name, Value, **_):
+        self.values[Name] = Value

@@ -1,0 +1,102 @@
+from datetime import timedelta
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dibs.config.reader import ConfigError, read_config
+from dibs.config.schema import Config
+from dibs.config.secrets import redacted
+from dibs.model.codec import decode, encode
+from dibs.model.durations import Duration, spell
+from tests.support.world import SECRET
+
+ORCHESTRATOR = """
+[orchestrator]
+type = "webhook"
+url = "https://builds.example.com/t0ken"
+secret = "${SECRET}"
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, encoding="utf-8", **environment):
+        (tmp_path / "dibs.toml").write_bytes(text.encode(encoding))
+        return read_config(tmp_path / "dibs.toml", {"SECRET": SECRET, **environment})
+
+    return read
+
+
+def test_every_section_is_optional(read):
+    assert read("").claims.dead_after == timedelta(minutes=5)
+
+
+def test_a_file_as_windows_saves_it_reads_the_same(read):
+    saved = ORCHESTRATOR.replace("\n", "\r\n").replace("webhook", "Webhook")
+    assert read(saved, "utf-8-sig", SECRET=f"{SECRET}\n") == read(ORCHESTRATOR)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[claims\n", r"not valid TOML.*line 1"),
+        ("[claim]\n", r"`claim` is not a known field; the fields are claims, orchestrator"),
+        ('[claims]\nheartbeat = "often"', r"`claims.heartbeat` must be a number of seconds"),
+        ('[claims]\ndead_after = "45s"', r"`claims.dead_after` must be at least twice"),
+        (ORCHESTRATOR.replace("SECRET", "UNSET"), r"`orchestrator.secret` needs .* UNSET"),
+        (ORCHESTRATOR.replace("${SECRET}", "hunter2"), r"`orchestrator.secret` must be `whsec_`"),
+        (ORCHESTRATOR.replace("https", "http"), r"`orchestrator.url` must use https"),
+        (ORCHESTRATOR.replace("https://", ""), r"`orchestrator.url` must be a URL"),
+        (ORCHESTRATOR.replace("url", "# url"), r"`orchestrator.url` is required"),
+        (ORCHESTRATOR.replace("webhook", "pigeon"), r"`orchestrator.type` must be one of webhook"),
+    ],
+)
+def test_a_mistake_is_refused_with_its_place_and_cause(read, text, message):
+    with pytest.raises(ConfigError, match=rf"dibs.toml: .*{message}") as refusal:
+        read(text)
+    assert "t0ken" not in str(refusal.value) and "hunter2" not in str(refusal.value)
+
+
+def test_another_encoding_is_named(read):
+    with pytest.raises(ConfigError, match="Save it as UTF-8"):
+        read(ORCHESTRATOR, "utf-16")
+
+
+def test_secrets_are_kept_only_in_the_whole_copy(read):
+    config = read(ORCHESTRATOR)
+    assert decode(encode(config), Config) == config
+    assert decode(redacted(config), Config).orchestrator
+    for shown in (redacted(config).decode(), repr(config)):
+        assert "t0ken" not in shown and SECRET not in shown
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        (90, 90),
+        ("90", 90),
+        (0.5, 0.5),
+        ("1h30m", 5400),
+        (" 1H 30M ", 5400),
+        ("1.5h", 5400),
+        ("250ms", 0.25),
+    ],
+)
+def test_durations(text, seconds):
+    assert Duration.parse(text).total_seconds() == seconds
+
+
+@pytest.mark.parametrize(
+    "text", [0, -1, True, "", "m", "1h30", "-5m", "5 minutes", "1,5h", 1e99, float("nan")]
+)
+def test_what_is_no_duration(text):
+    with pytest.raises(ValueError, match="must be"):
+        Duration.parse(text)
+
+
+@settings(derandomize=True)
+@given(st.integers(1, 3650 * 86_400_000))
+def test_any_duration_reads_back_as_it_is_written(milliseconds):
+    length = timedelta(milliseconds=milliseconds)
+    assert Duration.parse(spell(length)) == length
