@@ -7,6 +7,10 @@ Parameters:
     Type: String
     Default: arm64
     AllowedValues: [arm64, x86_64]
+  CloudWatchAlarms:
+    Type: String
+    Default: none
+    Description: The CloudWatch alarms that become alerts, as a name with * for any text, or none.
   AllowedOrigins:
     Type: String
     Default: https://none.invalid
@@ -37,6 +41,7 @@ Parameters:
 
 Conditions:
   ReservesWaits: !Not [!Equals [!Ref WaitConcurrency, "0"]]
+  TakesAlarms: !Not [!Equals [!Ref CloudWatchAlarms, none]]
 
 Globals:
   Function:
@@ -60,6 +65,7 @@ Globals:
         # A revocation must get through the outbox and this cache within its minute.
         DIBS_SETTINGS_MAX_AGE: "45"
         DIBS_LONGEST_WAIT: !If [ReservesWaits, "20", "2"]
+        DIBS_DEFAULT_CONFIG: !Sub '{"channels": {"default": {"type": "sns", "topic_arn": "${Topic}"}}}'
 
 Resources:
   Core:
@@ -123,6 +129,13 @@ Resources:
       SqsManagedSseEnabled: true
       MessageRetentionPeriod: 1209600
 
+  # Events on which a function failed. Lambda cannot send these to a FIFO queue.
+  FailedEvents:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
   # Deliver gives up on a destination by itself, within about 125 tries. A message is a dead
   # letter only if Dibs keeps failing on it.
   WorkQueue:
@@ -167,6 +180,10 @@ Resources:
         {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
       LifecycleConfiguration:
         Rules: [{Status: Enabled, ExpirationInDays: 30}]
+
+  # Alerts go here until dibs.toml names a channel.
+  Topic:
+    Type: AWS::SNS::Topic
 
   Logs:
     Type: AWS::Logs::LogGroup
@@ -240,6 +257,20 @@ Resources:
             Action: sqs:SendMessage
             Resource: [!GetAtt WorkQueue.Arn, !GetAtt UrgentQueue.Arn, !GetAtt AlertsQueue.Arn]
 
+  NotifiesThroughAws:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # dibs.toml chooses the topics and the senders, from those of this account.
+          - Effect: Allow
+            Action: sns:Publish
+            Resource: !Sub arn:${AWS::Partition}:sns:*:${AWS::AccountId}:*
+          - Effect: Allow
+            Action: ses:SendEmail
+            Resource: !Sub arn:${AWS::Partition}:ses:${AWS::Region}:${AWS::AccountId}:*
+
   # The API
 
   Publish:
@@ -261,6 +292,18 @@ Resources:
       Events:
         BuildHeartbeat: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/apps/{app}/deployments/{id}/heartbeat"}}
         BuildFinish: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/apps/{app}/deployments/{id}/finish"}}
+
+  Alerts:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: functions/alerts
+      Timeout: 29
+      Policies: [!Ref ChecksKeys, !Ref ChangesRows, !Ref QueuesEffects]
+      Events:
+        Alert: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/alerts"}}
+        Alertmanager: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/integrations/alertmanager"}}
+        Silence: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/silences"}}
+        EndSilence: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/silences/{id}"}}
 
   Wait:
     Type: AWS::Serverless::Function
@@ -290,6 +333,17 @@ Resources:
         ListApps: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: /v1/apps}}
         GetApp: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/apps/{app}"}}
         ListDeployments: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/apps/{app}/deployments"}}
+        ListAlerts: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/alerts"}}
+        ListSilences: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/silences"}}
+
+  Probe:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: functions/probe
+      Timeout: 29
+      Policies: [!Ref ChecksKeys, !Ref ReadsCredentials, !Ref NotifiesThroughAws]
+      Events:
+        TestChannels: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/channels/test"}}
 
   # The workers
 
@@ -334,7 +388,11 @@ Resources:
         - !Ref ReadsCredentials
         - !Ref ChangesRows
         - !Ref QueuesEffects
+        - !Ref NotifiesThroughAws
         - Statement:
+            - Effect: Allow
+              Action: dynamodb:BatchGetItem
+              Resource: !GetAtt Table.Arn
             - Effect: Allow
               Action: sqs:ChangeMessageVisibility
               Resource: [!GetAtt WorkQueue.Arn, !GetAtt UrgentQueue.Arn, !GetAtt AlertsQueue.Arn]
@@ -379,6 +437,25 @@ Resources:
             ScheduleExpression: rate(1 minute)
             Input: '{"scheduled_at": "<aws.scheduler.scheduled-time>"}'
 
+  Alarms:
+    Type: AWS::Serverless::Function
+    Condition: TakesAlarms
+    Properties:
+      CodeUri: functions/alarms
+      Policies: [!Ref ReadsConfig, !Ref ChangesRows, !Ref QueuesEffects]
+      DeadLetterQueue: {Type: SQS, TargetArn: !GetAtt FailedEvents.Arn}
+      Events:
+        StateChange:
+          Type: EventBridgeRule
+          Properties:
+            Pattern:
+              source: [aws.cloudwatch]
+              detail-type: [CloudWatch Alarm State Change]
+              detail: {alarmName: [{wildcard: !Ref CloudWatchAlarms}]}
+
 Outputs:
   Url:
     Value: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}
+  Topic:
+    Description: Subscribe to this to hear from Dibs.
+    Value: !Ref Topic

@@ -1,9 +1,10 @@
 """Keys, lists, and the routes that are open to all."""
 
+from dibs.alerts import routes as alerts
 from dibs.http.gateway import serve
 from dibs.http.health import health
 from dibs.keys import routes as keys
 from dibs.publishes import routes as publishes
 from dibs.wiring import services
 
-handler = serve(services, health, *keys.ROUTES, *publishes.READS)
+handler = serve(services, health, *keys.ROUTES, *publishes.READS, *alerts.READS)

@@ -113,7 +113,7 @@ def test_lists_merge_their_shards_in_order(table):
     assert list(table.names(Note, page_size=2)) == names
     assert list(table.names(Note, "b/", after="b/1")) == ["b/2", "b/3"]
     assert list(table.names(Note, "a", after="z")) == []
-    page = table.page(Note, table.names(Note), limit=5)
+    page = table.page_of(Note, table.names(Note), limit=5)
     assert ([row.name for row in page.items], page.next) == (names[:5], "b/0")
 
 

@@ -199,7 +199,10 @@ class World:
         )
 
     def configure(self, **sections):
-        defaults = {"orchestrator": {"type": "webhook", **hook("builds")}}
+        defaults = {
+            "orchestrator": {"type": "webhook", **hook("builds")},
+            "channels": {"ops": {"type": "webhook", **hook("ops")}},
+        }
         self.services.settings.push_config(convert(defaults | sections, Config))
 
     def key(self, *scopes, **limits):

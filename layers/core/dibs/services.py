@@ -1,13 +1,20 @@
 """Everything outside the process that a use case may touch."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
 
 from dibs.aws import Aws
 from dibs.claims.table import Table
 from dibs.clock import Clock
 from dibs.model.effects import Effect
+from dibs.model.problems import StoreUnreachable
 from dibs.settings import Settings
+
+T = TypeVar("T")
+
+TABLE_DEADLINE = 1.5
+"""The seconds for which work that can go on without the table waits for it."""
 
 
 class Outbox(Protocol):
@@ -27,3 +34,18 @@ class Services:
     """Where holders reach the API."""
     longest_wait: float
     """The most seconds for which `?wait=` holds a request."""
+    _kept: dict[type, Any] = field(default_factory=dict)
+
+    def kept(self, kind: type[T]) -> T:
+        """This process's one instance of `kind`, which outlives a request."""
+        if kind not in self._kept:
+            self._kept.setdefault(kind, kind())
+        instance: T = self._kept[kind]
+        return instance
+
+    def promptly(self, work: Callable[[], T]) -> T:
+        """Use the table, or raise `StoreUnreachable` by the deadline. The work may still land."""
+        try:
+            return self.clock.within(TABLE_DEADLINE, work)
+        except TimeoutError as error:
+            raise StoreUnreachable(f"The table gave {error}") from None

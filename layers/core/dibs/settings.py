@@ -1,7 +1,6 @@
 """Signing keys and configuration, kept in Parameter Store so that they need no table."""
 
 import base64
-import threading
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,6 +24,8 @@ _KINDS: dict[str, type] = {
     "credentials": Config,
 }
 _LARGEST_PARAMETER = 8_192
+_LONGEST_REFRESH = 0.4
+_RETRY_AFTER = timedelta(seconds=5)
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,6 @@ class Settings:
         self._max_age = max_age
         self._defaults = defaults
         self._cache: dict[str, _Cached] = {}
-        self._refreshing = threading.Lock()
 
     @property
     def keyring(self) -> Keyring:
@@ -75,6 +75,10 @@ class Settings:
         config: Config = self._get("credentials")
         return config
 
+    def forget(self) -> None:
+        """Make the next read a fresh one."""
+        self._cache = {}
+
     def push_config(self, config: Config) -> None:
         # Credentials first, so that nothing is routed to a destination before it can be called.
         self._put("credentials", encode(config))
@@ -87,27 +91,26 @@ class Settings:
         self._put("revoked", encode(revoked))
 
     def _get(self, name: str, *companions: str) -> Any:
-        if self._is_stale(name):
-            with self._refreshing:
-                if self._is_stale(name):
-                    self._refresh((name, *companions))
-        return self._cache[name].value
+        cached = self._cache.get(name)
+        if cached and self._clock.now() < cached.fresh_until:
+            return cached.value
+        names = (name, *companions)
+        stale = {each: kept.value for each in names if (kept := self._cache.get(each))}
+        if len(stale) < len(names):
+            return self._keep(self._fetch(names))[name]
+        try:
+            # With an older copy in hand, no caller should wait long for a newer one.
+            return self._clock.within(_LONGEST_REFRESH, lambda: self._keep(self._fetch(names)))[
+                name
+            ]
+        except (StoreUnreachable, TimeoutError):
+            log_fault("serving stale settings")
+            return self._keep(stale, min(self._max_age, _RETRY_AFTER))[name]
 
-    def _is_stale(self, name: str) -> bool:
-        return name not in self._cache or self._cache[name].fresh_until <= self._clock.now()
-
-    def _refresh(self, names: tuple[str, ...]) -> None:
-        if not all(name in self._cache for name in names):
-            values = self._fetch(names)
-        else:
-            try:
-                # With an older copy in hand, no caller should wait long for a newer one.
-                values = self._clock.within(0.3, lambda: self._fetch(names))
-            except (StoreUnreachable, TimeoutError):
-                log_fault("serving stale settings")
-                values = {name: self._cache[name].value for name in names}
-        fresh_until = self._clock.now() + self._max_age
+    def _keep(self, values: dict[str, Any], length: timedelta | None = None) -> dict[str, Any]:
+        fresh_until = self._clock.now() + (length or self._max_age)
         self._cache.update({name: _Cached(value, fresh_until) for name, value in values.items()})
+        return values
 
     def _fetch(self, names: tuple[str, ...]) -> dict[str, Any]:
         with reaching("Parameter Store"):

@@ -3,16 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Protocol
 
 import urllib3
 from standardwebhooks import Webhook as Signer
 from urllib3.exceptions import HTTPError, InvalidHeader, SSLError
 
 from dibs.clock import Clock
-from dibs.config.secrets import Destination
-from dibs.config.section import Webhook
+from dibs.config.secrets import Destination, SigningSecret
 from dibs.model.codec import encode
 from dibs.model.effects import DeliveryFailed
+from dibs.model.fields import clip, one_line
 
 DEADLINE = 10
 _LARGEST_ANSWER = 4_000_000
@@ -26,6 +27,18 @@ class Answer:
     status: int
     headers: Mapping[str, str]
     body: bytes
+
+    @property
+    def excerpt(self) -> str:
+        return clip(one_line(self.body[:1000].decode(errors="replace")), 200)
+
+    def __str__(self) -> str:
+        return f"answered {self.status} {self.excerpt}".strip()
+
+
+class Receiver(Protocol):
+    url: Destination
+    secret: SigningSecret
 
 
 def call(
@@ -56,6 +69,7 @@ def call(
             f"answered {answer.status}",
             permanent=answer.status < 500 and answer.status not in _WORTH_RETRYING,
             retry_after=_retry_after(answer),
+            said=answer.excerpt,
         )
     return answer
 
@@ -74,7 +88,7 @@ def _retry_after(answer: Answer) -> float:
 
 def send_webhook(
     clock: Clock,
-    to: Webhook,
+    to: Receiver,
     webhook_id: str,
     event: str,
     data: object,

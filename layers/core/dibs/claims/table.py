@@ -15,7 +15,7 @@ from pynamodb.expressions.update import Action
 from dibs.claims.dynamodb import DynamoDB
 from dibs.claims.rows import FORMAT, Item, R, Row
 from dibs.clock import Clock
-from dibs.model.fields import Page
+from dibs.model.fields import Page, PageQuery
 from dibs.model.problems import StoreUnreachable
 
 T = TypeVar("T")
@@ -69,10 +69,11 @@ class Table:
 
     def put(self, row: R, when: Condition | None = None) -> Written[R]:
         """Store a whole row."""
-        row.version += 1
         row.due_shard = self._shard("due", row) if row.due_at else None
         row.list_shard = self._shard(row.kind, row) if row.listed else None
-        won, item = self._store.put(row.serialize(), when)
+        next_version = {"version": {"N": str(row.version + 1)}}
+        won, item = self._store.put(row.serialize() | next_version, when)
+        row.version += won
         return Written(won, row if won else _loaded(row, item))
 
     def delete(self, row: R, when: Condition | None = None) -> Written[R]:
@@ -137,7 +138,11 @@ class Table:
         keys = heapq.merge(*((item["pk"]["S"] for item in shard) for shard in shards))
         return (name for key in keys if (name := key.partition("#")[2]) != after)
 
-    def page(self, kind: type[R], names: Iterable[str], limit: int) -> Page[R]:
+    def page(self, kind: type[R], query: PageQuery, prefix: str = "") -> Page[R]:
+        names = self.names(kind, prefix, query.after, query.limit + 2)
+        return self.page_of(kind, names, query.limit)
+
+    def page_of(self, kind: type[R], names: Iterable[str], limit: int) -> Page[R]:
         """The first `limit` of `names` as rows, without those that have left the list."""
         wanted = list(islice(names, limit + 1))
         rows = self.read_many([kind.named(name) for name in wanted[:limit]])

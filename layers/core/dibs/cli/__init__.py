@@ -15,6 +15,7 @@ _MODULE_OF = {
     "demo": "local",
     "dev": "local",
     **dict.fromkeys(["publish", "cancel", "redeploy", "unpublish"], "publishes"),
+    **dict.fromkeys(["alert", "resolve", "silence", "channel"], "alerts"),
     "status": "status",
     "key": "keys",
     "config": "config",

@@ -5,6 +5,7 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from enum import IntEnum
 
 from dibs.model.codec import encode
@@ -80,6 +81,10 @@ def show(options: Namespace, value: object, text: str) -> None:
         print_json(value)
     else:
         print(as_text(text), flush=True)
+
+
+def when(moment: datetime | None) -> str:
+    return f"{moment:%Y-%m-%dT%H:%M:%SZ}" if moment else "-"
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:

@@ -4,8 +4,9 @@ from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from dibs.cli.commands import Commands, show, table
+from dibs.cli.commands import Commands, show, table, when
 from dibs.client import Client, Refused
+from dibs.model.alerts import AlertView
 from dibs.model.fields import clip
 from dibs.model.problems import Code
 from dibs.model.publishes import AppView, Deployment
@@ -27,6 +28,7 @@ def status(options: Namespace) -> None:
         return
     sections: dict[str, tuple[Iterable[Any], Sequence[str], Callable[[Any], Sequence[object]]]] = {
         "apps": (client.apps(), ["APP", "SLUG", "LIVE", "BUILDING", "QUEUED", "LAST"], _app),
+        "alerts": (client.alerts(), ["ALERT", "STATE", "RAISED", "REPEATS", "DELIVERIES"], _alert),
     }
     found, tables, refusals = {}, [], []
     for name, (listing, headings_of, row_of) in sections.items():
@@ -46,6 +48,12 @@ def _app(app: AppView) -> Sequence[object]:
     return [app.app, app.slug, *work, app.last and app.last.status]
 
 
+def _alert(alert: AlertView) -> Sequence[object]:
+    deliveries = ", ".join(f"{each.channel} {each.status}" for each in alert.deliveries)
+    state = f"{alert.severity} {alert.state}"
+    return [alert.key, state, when(alert.raised_at), alert.suppressed, deliveries]
+
+
 def _deployment(each: Deployment) -> Sequence[object]:
     detail = clip(each.error or each.url or each.phase or "", 80)
-    return [each.id, f"{each.created_at:%Y-%m-%d %H:%M:%SZ}", each.status, each.revision, detail]
+    return [each.id, when(each.created_at), each.status, each.revision, detail]

@@ -1,5 +1,6 @@
 """A typed client for the Dibs API. It imports no AWS library."""
 
+from dibs.client.alerts import Alerts
 from dibs.client.errors import ClaimLost, DibsError, Refused, Unreachable
 from dibs.client.keys import Keys
 from dibs.client.publishes import Publishes
@@ -7,7 +8,7 @@ from dibs.client.publishes import Publishes
 __all__ = ["ClaimLost", "Client", "DibsError", "Refused", "Unreachable"]
 
 
-class Client(Publishes, Keys):
+class Client(Publishes, Alerts, Keys):
     """`Client()` reads `DIBS_URL` and `DIBS_API_KEY`. Threads may share one.
 
     Losing a claim to another caller is a result. A request that Dibs rejects raises `Refused`,

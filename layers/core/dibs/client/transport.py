@@ -49,6 +49,7 @@ class Transport:
         token: str | None = None,
         idempotency_key: str | None = None,
         patience: float | None = None,
+        slow: bool = False,
     ) -> tuple[int, bytes]:
         """The status and body of a 2xx answer. Fields that are None are left out."""
         headers = {"authorization": f"Bearer {token or self._key}", "user-agent": "dibs-client"}
@@ -64,7 +65,7 @@ class Transport:
             method=method,
         )
         patience = self._patience if patience is None else patience
-        timeout = _TIMEOUT + (LONG_POLL if "wait=" in parameters else 0)
+        timeout = _TIMEOUT + (LONG_POLL if slow or "wait=" in parameters else 0)
         deadline, pause = time.monotonic() + patience, 0.1
         while True:
             try:

@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 from msgspec import structs
 
@@ -50,9 +50,10 @@ def _check_named_entries(document: dict[str, Any]) -> None:
     """Check each `[section.name]` by itself, since msgspec's errors would leave out the name."""
     for section in structs.fields(Config):
         entries = document.get(section.name)
-        if get_origin(section.type) is not dict or not isinstance(entries, dict):
+        kind = get_args(section.type)[0] if get_origin(section.type) is Annotated else None
+        if get_origin(kind) is not dict or not isinstance(entries, dict):
             continue
-        name_kind, entry_kind = get_args(section.type)
+        name_kind, entry_kind = get_args(kind)
         for name, entry in entries.items():
             place = f"{section.name}.{name}"
             if not isinstance(entry, dict):

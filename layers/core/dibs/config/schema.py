@@ -1,16 +1,20 @@
 """The whole of `dibs.toml`."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from msgspec import field, structs
+from msgspec import Meta, field, structs
 
+from dibs.config.channels import MOST_CHANNELS, Channel, Watchdog
 from dibs.config.publishes import Claims, Orchestrator
 from dibs.config.section import Section
+from dibs.model.fields import Name
 
 
 class Config(Section, kw_only=True):
     claims: Claims = field(default_factory=Claims)
     orchestrator: Orchestrator | None = None
+    channels: Annotated[dict[Name, Channel], Meta(max_length=MOST_CHANNELS)] = {}
+    watchdog: Watchdog | None = None
 
     def over(self, defaults: Self) -> Self:
         """This configuration, with the sections that it leaves out taken from `defaults`."""

@@ -19,7 +19,7 @@ from dibs.keys.grants import issue_key
 from dibs.keys.signing import ensure_keyring
 from dibs.local.api import Api
 from dibs.local.emulator import StartupError, await_port, emulator, isolated_environment
-from dibs.local.receiver import receiving
+from dibs.local.receiver import Received, receiving
 from dibs.local.resources import create_resources
 from dibs.local.server import serving
 from dibs.local.stand_in import StandInOrchestrator
@@ -85,7 +85,9 @@ def run_locally(options: Options, say: Say) -> Iterator[Ready]:
         keyring = ensure_keyring(services.settings, services.clock.now())
         if options.config:
             services.settings.push_config(options.config)
-        running.enter_context(Triggers(template, services.aws, invoke, options.tick))
+        triggers = running.enter_context(Triggers(template, services.aws, invoke, options.tick))
+        if options.aws_endpoint:
+            running.callback(triggers.drain)
         key = issue_key(keyring, KeyRequest(scopes=[Scope.ADMIN]), services.clock.now())
         yield Ready(url, key.key, None)
 
@@ -102,8 +104,18 @@ def _provision(template: Template, endpoint: str) -> None:
 
 def _stand_ins(running: ExitStack, say: Say) -> dict[str, Any]:
     """The configuration for whatever dibs.toml leaves out."""
-    orchestrator = running.enter_context(receiving(StandInOrchestrator(say)))
-    return {"orchestrator": {"type": "webhook", **orchestrator}}
+
+    def print_alert(message: Received) -> None:
+        alert = message.data
+        say(f"{message.type} [{alert['severity']}] {alert['key']}: {alert['title']}")
+
+    def webhook(handle: Callable[[Received], None]) -> dict[str, str]:
+        return {"type": "webhook", **running.enter_context(receiving(handle))}
+
+    return {
+        "orchestrator": webhook(StandInOrchestrator(say)),
+        "channels": {"console": webhook(print_alert)},
+    }
 
 
 @contextmanager

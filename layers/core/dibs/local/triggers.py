@@ -8,11 +8,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Any
+from typing import Any, Self
+from weakref import WeakSet
 
 from botocore.exceptions import BotoCoreError, ClientError
 
 from dibs.aws import Aws
+from dibs.clock import Clock
 from dibs.local.api import Invoke
 from dibs.local.template import Template
 from dibs.telemetry import log_fault
@@ -27,16 +29,33 @@ class Triggers:
     ) -> None:
         self._template, self._aws, self._invoke, self._tick = template, aws, invoke, tick
         self._stopped = threading.Event()
+        self._threads: WeakSet[threading.Thread] = WeakSet()
+        self._starting = threading.Lock()
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> Self:
         kinds = {"DynamoDB": self._poll_stream, "SQS": self._poll_queue, "ScheduleV2": self._fire}
         for kind, run in kinds.items():
             for function, trigger in self._template.events(kind):
                 work = partial(run, function, self._template.resolve(trigger))
-                _in_background(self._keep_running, work)
+                self._in_background(self._keep_running, work)
+        return self
 
     def __exit__(self, *_: object) -> None:
         self._stopped.set()
+
+    def drain(self, seconds: float = 3) -> None:
+        """Stop, and finish the messages in hand, which other runners could not see for a while."""
+        self._stopped.set()
+        for _ in Clock().polls(seconds):
+            with self._starting:
+                if not any(thread.is_alive() for thread in self._threads):
+                    return
+
+    def _in_background(self, work: Callable[..., None], *arguments: object) -> None:
+        thread = threading.Thread(target=work, args=arguments, daemon=True)
+        with self._starting:
+            self._threads.add(thread)
+            thread.start()
 
     def _keep_running(self, work: Callable[[], None]) -> None:
         while not self._stopped.is_set():
@@ -121,7 +140,7 @@ class Triggers:
                 MessageSystemAttributeNames=["All"],
             )
             for message in received.get("Messages", []):
-                _in_background(handle, message)
+                self._in_background(handle, message)
 
     def _fire(self, function: str, trigger: Any) -> None:
         rate = re.fullmatch(r"rate\((\d+) minutes?\)", trigger["ScheduleExpression"])
@@ -138,7 +157,3 @@ def matches(pattern: Any, value: Any) -> bool:
     if isinstance(pattern, list):
         return value in pattern
     return isinstance(value, dict) and all(matches(p, value.get(k)) for k, p in pattern.items())
-
-
-def _in_background(work: Callable[..., None], *arguments: object) -> None:
-    threading.Thread(target=work, args=arguments, daemon=True).start()

@@ -1,8 +1,11 @@
 """Effects: the work that follows from a decision, as it travels through the queues."""
 
+from datetime import datetime
 from enum import StrEnum
 
 from msgspec import Struct
+
+from dibs.model.alerts import Severity
 
 
 class Lane(StrEnum):
@@ -38,6 +41,8 @@ class OwnAlert(Effect, kw_only=True):
     """Raises one of Dibs's own alerts or, with no title, resolves it. Any use may return this."""
 
     key: str
+    at: datetime
+    severity: Severity = Severity.P2
     title: str | None = None
     body: str | None = None
 
@@ -56,7 +61,11 @@ class OwnAlert(Effect, kw_only=True):
 class DeliveryFailed(Exception):
     """A destination did not take an effect. The message completes "… because it …"."""
 
-    def __init__(self, cause: str, *, permanent: bool = False, retry_after: float = 0) -> None:
+    def __init__(
+        self, cause: str, *, permanent: bool = False, retry_after: float = 0, said: str = ""
+    ) -> None:
         super().__init__(cause)
         self.permanent = permanent
         self.retry_after = retry_after
+        self.said = said
+        """The destination's own words. They may quote a secret, so only an admin sees them."""

@@ -8,6 +8,7 @@ from typing import Any
 from aws_lambda_powertools.utilities.data_classes import SQSEvent
 from msgspec import Struct
 
+from dibs.model.alerts import Severity
 from dibs.model.codec import decode
 from dibs.model.effects import DeliveryFailed, Effect, OwnAlert
 from dibs.model.ids import digest
@@ -16,6 +17,7 @@ from dibs.outbox.use import Performer, Use
 from dibs.services import Services
 from dibs.telemetry import correlation_id, log_fault, record
 
+UNDELIVERABLE = "dibs/undeliverable/"
 # A recovered destination waits at most this long, and so does the rest of the effect's group.
 _LONGEST_BACKOFF = 30
 _LONGEST_RETRY_AFTER = 900
@@ -79,11 +81,14 @@ def _give_up(services: Services, performer: Performer[Any], effect: Effect, caus
     (performer.give_up or report_undeliverable)(services, effect, cause)
 
 
-def report_undeliverable(services: Services, effect: Effect, cause: str) -> None:
+def report_undeliverable(services: Services, effect: Effect, cause: str, about: str = "") -> None:
+    """Reports that are `about` the same thing are deduplicated."""
     services.outbox.send(
         OwnAlert(
             id=f"undeliverable-{digest(effect.id)}",
-            key=f"dibs/undeliverable/{digest(effect.group)[:12]}",
+            key=UNDELIVERABLE + (about or effect.group.replace(" ", "/")),
+            at=services.clock.now(),
+            severity=Severity.P1,
             title=f"Dibs could not {effect.describe()}",
             body=f"The destination {cause}. Check it, and its entry in dibs.toml.",
         )

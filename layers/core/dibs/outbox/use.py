@@ -18,7 +18,7 @@ class Watcher(Generic[R]):
     row: type[R]
     effects: Callable[[R, R, Config], Iterable[Effect]]
     """What follows from the change of an old row into a new one. Pure."""
-    sweep: Callable[[Services, R], None]
+    sweep: Callable[[Services, R], None] | None = None
     """Deals with a row whose `due_at` has passed. It is called every minute until that changes."""
 
 

@@ -57,14 +57,18 @@ def effects_between(old: App, new: App) -> Iterator[Effect]:
         yield start_of(started)
 
     alert_key = f"dibs/deployment/{new.name}"
-    if now and new.failing and now.status in (Status.FAILED, Status.ABANDONED):
-        title = f"A deployment of {new.name} {_ENDINGS[now.status]}"
-        body = "\n".join(filter(None, [now.error, now.logs_url, f"Deployment {now.id}"]))
-        yield OwnAlert(id=f"failed-{now.id}", key=alert_key, title=title, body=body)
+    if now and now.finished_at and new.failing and now.status in _ENDINGS:
+        yield OwnAlert(
+            id=f"failed-{now.id}",
+            key=alert_key,
+            at=now.finished_at,
+            title=f"A deployment of {new.name} {_ENDINGS[now.status]}",
+            body="\n".join(filter(None, [now.error, now.logs_url, f"Deployment {now.id}"])),
+        )
     elif old.failing and not new.failing:
-        cause = new.live or new.unpublished
-        assert cause
-        yield OwnAlert(id=f"recovered-{cause.id}", key=alert_key)
+        at = gone.at if gone else now and now.finished_at
+        assert isinstance(at, datetime)
+        yield OwnAlert(id=f"recovered-{new.name}-{at.timestamp()}", key=alert_key, at=at)
 
 
 _ENDINGS = {Status.FAILED: "failed", Status.ABANDONED: "was abandoned"}

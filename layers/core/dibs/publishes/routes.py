@@ -180,7 +180,7 @@ def list_apps(services: Services, request: Request) -> Reply:
         return [pattern] if pattern > (query.after or "") else []
 
     covered = heapq.merge(*map(names, request.grant.apps or ["*"]))
-    page = services.table.page(store.AppRow, (name for name, _ in groupby(covered)), query.limit)
+    page = services.table.page_of(store.AppRow, (name for name, _ in groupby(covered)), query.limit)
     return Reply(200, Page([row.load().view() for row in page.items], page.next))
 
 

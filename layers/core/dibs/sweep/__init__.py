@@ -29,7 +29,7 @@ def _visits(services: Services, uses: Sequence[Use]) -> Iterator[Callable[[], No
     def visit(pk: str, sk: str) -> None:
         watcher = watcher_for(uses, pk)
         row = services.table.read(watcher.row(pk, sk))
-        if row.due_at and row.due_at <= services.clock.now():
+        if watcher.sweep and row.due_at and row.due_at <= services.clock.now():
             watcher.sweep(services, row)
 
     return (partial(visit, *key) for key in services.table.due(services.clock.now()))

@@ -1,0 +1,1 @@
+"""One alert however many servers raise it, and none lost."""

@@ -1,0 +1,93 @@
+"""A key's dedupe window: one row, claimed by one conditional write."""
+
+from datetime import datetime, timedelta
+
+from pynamodb.attributes import UnicodeAttribute, UnicodeSetAttribute
+
+from dibs.alerts.events import Event
+from dibs.claims.rows import Count, Instant, Json, Row
+from dibs.claims.table import Table, Written
+from dibs.model.alerts import Alert, Severity, State
+
+KEPT_FOR = timedelta(days=30)
+TICK = timedelta(milliseconds=1)
+RESEND_AFTER = timedelta(minutes=1)
+
+
+class AlertRow(Row):
+    kind = "alert"
+    event = Json(Event, null=True)
+    """The newest accepted alert."""
+    resolve = Json(Event, null=True)
+    """The resolve that came after it. It stays as a tombstone, which a late write cannot pass."""
+    event_id = UnicodeAttribute(null=True)
+    severity = UnicodeAttribute(null=True)
+    changed_at = Instant(null=True)
+    until = Instant(null=True)
+    previous_until = Instant(null=True)
+    suppressed = Count(default=0)
+    repeated_at = Instant(null=True)
+    owed = UnicodeSetAttribute(null=True)
+    """The channels that never got this window's alert, and for which it is open again."""
+
+    @property
+    def listed(self) -> bool:
+        return self.event is not None
+
+    def covers(self, alert: Alert, now: datetime) -> bool:
+        """Whether the open window makes `alert` a repeat."""
+        is_open = self.until is not None and now < self.until
+        return is_open and alert.severity is not Severity.P0 and self.severity <= alert.severity
+
+
+def open_window(table: Table, event: Event, now: datetime, until: datetime) -> Written[AlertRow]:
+    row, severity = AlertRow.named(event.alert.key), event.alert.severity
+    is_newest = AlertRow.changed_at.does_not_exist() | (AlertRow.changed_at <= event.at)
+    when = is_newest & (AlertRow.event_id != event.id)
+    if severity is not Severity.P0:
+        is_closed = AlertRow.until.does_not_exist() | (AlertRow.until <= now)
+        when &= is_closed | (AlertRow.severity > severity.value)
+    actions = [
+        AlertRow.event.set(event),
+        AlertRow.event_id.set(event.id),
+        AlertRow.severity.set(severity.value),
+        AlertRow.changed_at.set(event.at),
+        AlertRow.previous_until.set(AlertRow.until | now),
+        AlertRow.until.set(until),
+        AlertRow.ttl.set(until + KEPT_FOR),
+        AlertRow.suppressed.remove(),
+        AlertRow.resolve.remove(),
+        AlertRow.owed.remove(),
+        table.listing(row),
+        *table.falling_due(row, now + RESEND_AFTER),
+    ]
+    return table.update(row, actions, when, wake=True)
+
+
+def count_repeat(table: Table, row: AlertRow, at: datetime) -> None:
+    same_window = AlertRow.event_id == row.event_id
+    table.update(row, [AlertRow.suppressed.add(1), AlertRow.repeated_at.set(at)], same_window)
+
+
+def reopen_for(table: Table, event: Event, channel: str) -> None:
+    """Let the next repeat through to `channel` alone, unless a newer window has opened since."""
+    same_window = AlertRow.event_id == event.window_id
+    table.update(AlertRow.named(event.alert.key), [AlertRow.owed.add({channel})], same_window)
+
+
+def close_window(table: Table, key: str, event_id: str, at: datetime, ends_up_to: datetime) -> None:
+    """Resolve a key, unless it was raised or repeated after `ends_up_to`."""
+
+    def decide(row: AlertRow) -> None:
+        raised = [each for each in (row.event and row.event.at, row.repeated_at) if each]
+        if any(each > ends_up_to for each in raised) or (
+            row.resolve and row.resolve.id == event_id
+        ):
+            return
+        moment = max(at, row.changed_at + TICK) if row.changed_at else at
+        alert = row.event.alert if row.event else Alert(key=key, title=key)
+        row.resolve = Event(id=event_id, state=State.RESOLVED, alert=alert, at=moment)
+        row.changed_at, row.until, row.owed = moment + TICK, None, None
+        row.ttl, row.due_at, row.wake = at + KEPT_FOR, at + RESEND_AFTER, "relay"
+
+    table.change(table.read(AlertRow.named(key)), decide)

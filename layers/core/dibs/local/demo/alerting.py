@@ -1,0 +1,42 @@
+"""The same alert from every server."""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from dibs.clock import Clock
+from dibs.local.demo.scene import Scene, at_once
+from dibs.local.dev_process import Replica
+from dibs.local.receiver import Received, receiving
+
+_SERVERS = 5
+
+
+class OneAlert(Scene):
+    title = "Five servers raise the same alert"
+
+    def prepare(self, running: ExitStack) -> dict[str, Any]:
+        self._told: list[str] = []
+        receiver = running.enter_context(receiving(self._tell))
+        return {"channels": {"staff": {"type": "webhook", "match": "credits/*", **receiver}}}
+
+    def act(self, replicas: Sequence[Replica]) -> tuple[bool, str]:
+        def raise_alert(index: int) -> None:
+            client = replicas[index % len(replicas)].client
+            answer = client.alert("credits/acme", "Acme's credits are low", dedupe_for="24h")
+            self.narrate(f"server {index + 1}: {answer.outcome} ({answer.reason})")
+
+        at_once(_SERVERS, raise_alert)
+        replicas[0].client.alert("credits/globex", "Globex's credits are low", dedupe_for="24h")
+        any(len(self._told) >= 2 for _ in Clock().polls(20))
+        time.sleep(0.5)  # Time for a duplicate to show itself.
+        acme, other = self._told.count("credits/acme"), self._told.count("credits/globex")
+        observed = (
+            f"{_SERVERS} raised, {acme} delivered; another customer's alert: {other} delivered"
+        )
+        return acme == other == 1, observed
+
+    def _tell(self, message: Received) -> None:
+        self._told.append(message.data["key"])
+        self.narrate(f"the staff channel is told: {message.data['title']}")

@@ -1,0 +1,153 @@
+"""The second failure's proofs, with replicas as separate processes."""
+
+import json
+import subprocess
+import threading
+import time
+from contextlib import ExitStack, contextmanager
+
+import pytest
+import urllib3
+
+from dibs.local.demo.scene import at_once
+from dibs.local.dev_process import replica
+from dibs.local.emulator import await_port, emulator, free_port
+from dibs.local.server import Outgoing, serving
+from tests.support.live import cli, eventually, needs, recording, unique
+from tests.support.valve import valve_before
+
+
+@pytest.fixture(scope="module")
+def ops(running):
+    return running.enter_context(recording())
+
+
+@pytest.fixture(scope="module")
+def valve(running):
+    endpoint = running.enter_context(emulator())
+    await_port(endpoint)
+    return running.enter_context(valve_before(endpoint))
+
+
+@pytest.fixture(scope="module")
+def replicas(running, valve, ops):
+    config = {"channels": {"ops": {"type": "webhook", **ops.hook}}}
+    return [running.enter_context(replica(config, "--aws-endpoint", valve.url)) for _ in range(2)]
+
+
+def delivered(ops, prefix, count):
+    """Wait for `count` alerts, and then long enough for any more to show."""
+    eventually(lambda: len(ops.alerts(prefix)) >= count)
+    time.sleep(0.7)
+    return len(ops.alerts(prefix))
+
+
+def test_two_replicas_and_a_fresh_third_send_one_alert(replicas, valve, ops):
+    key = unique("credits")
+    answers = at_once(2, lambda n: replicas[n].client.alert(key, "Low", dedupe_for="24h"))
+    with replica(None, "--aws-endpoint", valve.url) as fresh:
+        answers.append(fresh.client.alert(key, "Low", dedupe_for="24h"))
+    assert sorted(each.outcome for each in answers) == ["accepted", "suppressed", "suppressed"]
+    replicas[1].client.alert(f"{key}/another-builder", "Low")
+    assert delivered(ops, key, 2) == 2
+
+
+def test_p0_goes_out_from_both(replicas, ops):
+    key = unique("outage")
+    at_once(2, lambda n: replicas[n].client.alert(key, "Down", severity="P0"))
+    assert delivered(ops, key, 2) == 2
+
+
+@pytest.mark.parametrize("fault", ["error", "hang", "drip"])
+def test_with_the_table_failing_the_caller_is_answered_and_the_alert_delivered(
+    replicas, valve, ops, fault
+):
+    key = unique(fault)
+    with valve.table(fault):
+        began = time.monotonic()
+        answer = replicas[0].client.alert(key, "Told anyway")
+        assert (answer.reason, time.monotonic() - began < 2) == ("fail_open", True)
+        eventually(lambda: ops.alerts(key))
+    assert delivered(ops, key, 1) == 1
+
+
+def test_a_flood_that_is_stuck_does_not_delay_a_p0(replicas, ops):
+    key, released = unique("flood"), threading.Event()
+    ops.behave = lambda m: 200 if m.data["severity"] == "P0" or released.wait() else 500
+    for number in range(40):
+        replicas[0].client.alert(f"{key}/{number}", "Minor", severity="P3")
+    replicas[0].client.alert(f"{key}/0", "Major", severity="P0")
+    assert [each["title"] for each in eventually(lambda: ops.alerts(key))] == ["Major"]
+    released.set()
+    eventually(lambda: len(ops.alerts(key)) >= 41)
+
+
+def test_the_commands(replicas, ops):
+    dibs, key = replicas[0], unique("cli")
+    first = cli(dibs, "alert", key, "Disk\nfull", "--severity", "p1", "--label", "host=a=b")
+    assert (first.returncode, first.stdout) == (0, "accepted (first)\n")
+    assert json.loads(cli(dibs, "alert", key, "Again", "--json").stdout)["outcome"] == "suppressed"
+    assert eventually(lambda: ops.alerts(key))[0]["labels"] == {"host": "a=b"}
+    assert cli(dibs, "resolve", key).returncode == 0
+    eventually(lambda: ops.alerts(key, "alert.resolved"))
+    silence = json.loads(cli(dibs, "silence", key, "1h", "--json").stdout)
+    assert "silenced" in cli(dibs, "alert", key, "Muted").stdout
+    assert silence["id"] in cli(dibs, "silence").stdout
+    assert cli(dibs, "silence", "--end", silence["id"]).returncode == 0
+    assert "P1 resolved" in cli(dibs, "status").stdout
+    assert "ops      ok      answered 200" in cli(dibs, "channel", "test").stdout
+    assert cli(dibs, "alert", key, "x", "--severity", "high").returncode == 2
+
+
+def test_an_unreachable_dibs_falls_back(replicas):
+    posted, nowhere = [], f"http://127.0.0.1:{free_port()}"
+    with serving(lambda incoming: posted.append(json.loads(incoming.body)) or Outgoing(200)) as url:
+        env = {"DIBS_URL": nowhere, "DIBS_FALLBACK_URL": url}
+        done = cli(replicas[0], "alert", "db", "<!channel>", env=env)
+    assert (done.returncode, done.stdout) == (0, "accepted (fallback)\n")
+    assert (
+        posted[0]["text"].startswith("[P2] &lt;!channel&gt;") and posted[0]["alert"]["key"] == "db"
+    )
+    assert cli(replicas[0], "alert", "db", "x", env=env).returncode == 69
+
+
+@contextmanager
+def alertmanager(folder, webhooks):
+    program = needs("prometheus-alertmanager", "Debian's prometheus-alertmanager")
+    folder.mkdir()
+    route = {"receiver": "all", "group_by": ["..."], "group_wait": "0s"}
+    config = {"route": route, "receivers": [{"name": "all", "webhook_configs": webhooks}]}
+    (folder / "config.yml").write_text(json.dumps(config))
+    address = f"127.0.0.1:{free_port()}"
+    flags = ["--config.file=config.yml", "--storage.path=.", "--cluster.listen-address="]
+    command = [program, *flags, f"--web.listen-address={address}"]
+    with subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as process:
+        try:
+            await_port(address)
+            yield f"http://{address}/api/v2/alerts"
+        finally:
+            process.kill()
+
+
+def test_two_alertmanagers_that_restart_notify_once(replicas, ops, tmp_path):
+    name, direct = unique("Down"), []
+    alerts = [{"labels": {"alertname": name, "instance": f"host{n}"}} for n in range(10)]
+
+    def suppressed():
+        return sum(each.suppressed for each in replicas[0].client.alerts(f"alertmanager/{name}"))
+
+    with serving(lambda incoming: direct.append(incoming) or Outgoing(200)) as unfiltered:
+        for life in (1, 2):
+            with ExitStack() as both:
+                for index, dibs in enumerate(replicas):
+                    through_dibs = {
+                        "url": f"{dibs.url}/v1/integrations/alertmanager",
+                        "http_config": {"authorization": {"credentials": dibs.key}},
+                    }
+                    folder = tmp_path / f"{life}-{index}"
+                    url = both.enter_context(
+                        alertmanager(folder, [through_dibs, {"url": unfiltered}])
+                    )
+                    assert urllib3.request("POST", url, json=alerts).status == 200
+                eventually(lambda n=20 * life: len(direct) == n and suppressed() == n - 10)
+    assert (len(direct), delivered(ops, f"alertmanager/{name}", 10)) == (40, 10)
