@@ -292,6 +292,8 @@ Resources:
       Events:
         BuildHeartbeat: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/apps/{app}/deployments/{id}/heartbeat"}}
         BuildFinish: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/apps/{app}/deployments/{id}/finish"}}
+        RunHeartbeat: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/jobs/{job}/runs/{id}/heartbeat"}}
+        RunFinish: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/jobs/{job}/runs/{id}/finish"}}
 
   Alerts:
     Type: AWS::Serverless::Function
@@ -304,6 +306,23 @@ Resources:
         Alertmanager: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/integrations/alertmanager"}}
         Silence: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/silences"}}
         EndSilence: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/silences/{id}"}}
+
+  Jobs:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: functions/jobs
+      Policies:
+        - !Ref ChecksKeys
+        - !Ref ChangesRows
+        - Statement:
+            - Effect: Allow
+              Action: dynamodb:DeleteItem
+              Resource: !GetAtt Table.Arn
+      Events:
+        ClaimRun: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/jobs/{job}/runs"}}
+        DeleteJob: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/jobs/{job}"}}
+        PutWorkspace: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: PUT, Path: "/v1/workspaces/{id}"}}
+        DeleteWorkspace: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/workspaces/{id}"}}
 
   Wait:
     Type: AWS::Serverless::Function
@@ -335,6 +354,10 @@ Resources:
         ListDeployments: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/apps/{app}/deployments"}}
         ListAlerts: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/alerts"}}
         ListSilences: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/silences"}}
+        ListJobs: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/jobs"}}
+        ListRuns: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/jobs/{job}/runs"}}
+        ListWorkspaces: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/workspaces"}}
+        GetWorkspace: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/workspaces/{id}"}}
 
   Probe:
     Type: AWS::Serverless::Function
@@ -435,6 +458,28 @@ Resources:
           Properties:
             Name: !Sub ${AWS::StackName}-sweep
             ScheduleExpression: rate(1 minute)
+            Input: '{"scheduled_at": "<aws.scheduler.scheduled-time>"}'
+
+  Reconcile:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: functions/reconcile
+      Timeout: 280
+      Policies:
+        - !Ref ReadsConfig
+        - !Ref ReadsCredentials
+        - !Ref ChangesRows
+        - Statement:
+            - Effect: Allow
+              Action: dynamodb:Query
+              Resource: !GetAtt Table.Arn
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 300}
+      Events:
+        EveryFiveMinutes:
+          Type: ScheduleV2
+          Properties:
+            Name: !Sub ${AWS::StackName}-reconcile
+            ScheduleExpression: rate(5 minutes)
             Input: '{"scheduled_at": "<aws.scheduler.scheduled-time>"}'
 
   Alarms:

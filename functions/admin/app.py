@@ -3,8 +3,12 @@
 from dibs.alerts import routes as alerts
 from dibs.http.gateway import serve
 from dibs.http.health import health
+from dibs.jobs import routes as jobs
 from dibs.keys import routes as keys
 from dibs.publishes import routes as publishes
 from dibs.wiring import services
+from dibs.workspaces import routes as workspaces
 
-handler = serve(services, health, *keys.ROUTES, *publishes.READS, *alerts.READS)
+handler = serve(
+    services, health, *keys.ROUTES, *publishes.READS, *alerts.READS, *jobs.READS, *workspaces.READS
+)

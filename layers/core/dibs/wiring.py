@@ -21,8 +21,22 @@ if TYPE_CHECKING:
     from dibs.http.routing import Route
     from dibs.outbox.use import Use
 
-_USES = ("keys.revocation", "publishes.workers", "alerts.workers", "alerts.watchdog")
-_ROUTES = ("http.health", "keys.routes", "publishes.routes", "alerts.routes", "alerts.probe")
+_USES = (
+    "keys.revocation",
+    "publishes.workers",
+    "alerts.workers",
+    "alerts.watchdog",
+    "jobs.workers",
+)
+_ROUTES = (
+    "http.health",
+    "keys.routes",
+    "publishes.routes",
+    "alerts.routes",
+    "alerts.probe",
+    "jobs.routes",
+    "workspaces.routes",
+)
 
 
 @cache

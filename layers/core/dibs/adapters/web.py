@@ -7,7 +7,13 @@ from typing import Protocol
 
 import urllib3
 from standardwebhooks import Webhook as Signer
-from urllib3.exceptions import HTTPError, InvalidHeader, SSLError
+from urllib3.exceptions import (
+    ConnectTimeoutError,
+    HTTPError,
+    InvalidHeader,
+    ReadTimeoutError,
+    SSLError,
+)
 
 from dibs.clock import Clock
 from dibs.config.secrets import Destination, SigningSecret
@@ -19,7 +25,7 @@ DEADLINE = 10
 _LARGEST_ANSWER = 4_000_000
 _WORTH_RETRYING = {408, 425, 429}
 
-_pool = urllib3.PoolManager(retries=False, timeout=DEADLINE, maxsize=8)
+_pool = urllib3.PoolManager(retries=False, timeout=urllib3.Timeout(connect=5, read=30), maxsize=8)
 
 
 @dataclass(frozen=True)
@@ -58,17 +64,21 @@ def call(
 
     try:
         answer = clock.within(deadline, lambda: exchange(method, str(url), body, sent))
-    except (TimeoutError, urllib3.exceptions.ReadTimeoutError):
-        raise DeliveryFailed(f"did not answer within {deadline:g} s") from None
+    except ConnectTimeoutError:  # Every failure to connect is one of these.
+        raise DeliveryFailed("could not be reached", untouched=True) from None
+    except (TimeoutError, ReadTimeoutError):
+        raise DeliveryFailed(f"did not answer within {deadline:g} s", unanswered=True) from None
     except SSLError:
-        raise DeliveryFailed("failed the TLS handshake; check its certificate") from None
+        raise DeliveryFailed("failed in TLS; check its certificate") from None
     except HTTPError:
-        raise DeliveryFailed("could not be reached") from None
+        raise DeliveryFailed("closed the connection without an answer", unanswered=True) from None
     if answer.status // 100 != 2:
         raise DeliveryFailed(
             f"answered {answer.status}",
             permanent=answer.status < 500 and answer.status not in _WORTH_RETRYING,
             retry_after=_retry_after(answer),
+            untouched=answer.status in {429, 503},
+            status=answer.status,
             said=answer.excerpt,
         )
     return answer
@@ -99,6 +109,8 @@ def send_webhook(
     body = encode({"type": event, "timestamp": happened_at, "data": data})
     now = clock.now()
     headers = {
+        # A connection that died while Lambda was frozen would look like a receiver that hangs.
+        "connection": "close",
         "webhook-id": webhook_id,
         "webhook-timestamp": str(int(now.timestamp())),
         "webhook-signature": Signer(str(to.secret)).sign(webhook_id, now, body),

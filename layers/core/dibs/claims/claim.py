@@ -5,7 +5,7 @@ taken      heartbeat    heartbeat                        free to take
 """
 
 from datetime import datetime
-from typing import Self
+from typing import Protocol, Self
 
 from pynamodb.attributes import BooleanAttribute, ListAttribute, MapAttribute, UnicodeAttribute
 from pynamodb.expressions.condition import Condition
@@ -17,6 +17,12 @@ from dibs.model.claims import Heartbeat, HeartbeatAnswer
 
 # Reached only if holder after holder dies while the sweep is not running.
 _MOST_UNSETTLED_ATTEMPTS = 4
+
+
+class Progress(Protocol):
+    heartbeat_at: datetime | None
+    phase: str | None
+    logs_url: str | None
 
 
 class Attempt(MapAttribute[str, object]):
@@ -31,8 +37,18 @@ class Attempt(MapAttribute[str, object]):
     """Why Dibs has not yet been able to hand the work over."""
 
     @classmethod
-    def at(cls, work: str, heartbeat_at: datetime | None = None) -> Self:
-        return cls(work=work, heartbeat_at=heartbeat_at)
+    def at(cls, work: str, so_far: Progress | None = None) -> Self:
+        heartbeat_at = so_far.heartbeat_at if so_far else None
+        trouble = so_far.phase if so_far and not heartbeat_at else None
+        return cls(work=work, heartbeat_at=heartbeat_at, trouble=trouble)
+
+    def report_into(self, work: Progress) -> None:
+        work.logs_url = self.logs_url or work.logs_url
+        if self.heartbeat_at:
+            work.phase = self.phase or (work.phase if work.heartbeat_at else None)
+            work.heartbeat_at = self.heartbeat_at
+        elif self.trouble:
+            work.phase, work.heartbeat_at = self.trouble, None
 
 
 class Claim(Row):

@@ -16,6 +16,7 @@ _MODULE_OF = {
     "dev": "local",
     **dict.fromkeys(["publish", "cancel", "redeploy", "unpublish"], "publishes"),
     **dict.fromkeys(["alert", "resolve", "silence", "channel"], "alerts"),
+    **dict.fromkeys(["run", "job"], "jobs"),
     "status": "status",
     "key": "keys",
     "config": "config",

@@ -19,7 +19,6 @@ from dibs.model.claims import Result
 from dibs.model.durations import Duration
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_LONGEST_GRACE = 10
 _EXITED = 0
 
 
@@ -43,7 +42,7 @@ def unwind_on_signals() -> None:
 
 
 def run_holding(
-    hold: Hold | None,
+    hold: Hold,
     command: Sequence[str],
     environment: Mapping[str, str],
     *,
@@ -51,8 +50,7 @@ def run_holding(
     keep_stdout_clear: bool = False,
 ) -> int:
     """Run `command`, finish the hold with its result, and return the exit status."""
-    if hold:
-        hold.check()
+    hold.check()
     with _queued_signals() as events:
         try:
             process = subprocess.Popen(
@@ -70,8 +68,6 @@ def run_holding(
             result, error_text, status = _supervise(process, hold, events, timeout)
     if error_text and result is not Result.FAILED:
         say(f"dibs: {error_text}")
-    if hold is None:
-        return status
     if status == Exit.CLAIM_LOST and hold.lost:
         with suppress(ClaimLost, Unreachable):
             hold.finish(result, error_text)
@@ -82,7 +78,7 @@ def run_holding(
 
 def _supervise(
     process: subprocess.Popen[bytes],
-    hold: Hold | None,
+    hold: Hold,
     events: SimpleQueue[int],
     timeout: Duration | None,
 ) -> tuple[Result, str | None, int]:
@@ -104,9 +100,9 @@ def _supervise(
             return Result.FAILED, f"The command exited with status {status}.", status
         if event:
             ending = Result.CANCELLED, f"Stopped by {signal.Signals(event).name}.", 128 + event
-        elif hold and hold.lost:
+        elif hold.lost:
             ending = Result.FAILED, "The claim could not be confirmed.", Exit.CLAIM_LOST
-        elif hold and hold.cancelled:
+        elif hold.cancelled:
             ending = Result.CANCELLED, "Cancelled on request.", 128 + signal.SIGTERM
         elif not left():
             say(f"dibs: The command ran for longer than {timeout}, and is being ended.")
@@ -114,7 +110,7 @@ def _supervise(
         else:
             continue
         # Half of the margin, so that the group is gone before anyone can take over.
-        _end_group(process, hold.margin / 2 if hold else _LONGEST_GRACE)
+        _end_group(process, hold.margin / 2)
         return ending
 
 

@@ -2,12 +2,14 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 from dibs.cli.commands import Commands, show, table, when
 from dibs.client import Client, Refused
 from dibs.model.alerts import AlertView
 from dibs.model.fields import clip
+from dibs.model.jobs import JobView
 from dibs.model.problems import Code
 from dibs.model.publishes import AppView, Deployment
 
@@ -22,13 +24,14 @@ def status(options: Namespace) -> None:
     """Show what is going on, as far as the key may see."""
     client = Client()
     if options.app:
-        history = [d for d, _ in zip(client.deployments(options.app), range(20), strict=False)]
+        history = list(islice(client.deployments(options.app), 20))
         headings = ["DEPLOYMENT", "CREATED", "STATUS", "REVISION", "DETAIL"]
         show(options, {"deployments": history}, table(headings, list(map(_deployment, history))))
         return
     sections: dict[str, tuple[Iterable[Any], Sequence[str], Callable[[Any], Sequence[object]]]] = {
         "apps": (client.apps(), ["APP", "SLUG", "LIVE", "BUILDING", "QUEUED", "LAST"], _app),
         "alerts": (client.alerts(), ["ALERT", "STATE", "RAISED", "REPEATS", "DELIVERIES"], _alert),
+        "jobs": (client.jobs(), ["JOB", "SCHEDULE", "WINDOW", "STATUS", "NEXT"], _job),
     }
     found, tables, refusals = {}, [], []
     for name, (listing, headings_of, row_of) in sections.items():
@@ -52,6 +55,13 @@ def _alert(alert: AlertView) -> Sequence[object]:
     deliveries = ", ".join(f"{each.channel} {each.status}" for each in alert.deliveries)
     state = f"{alert.severity} {alert.state}"
     return [alert.key, state, when(alert.raised_at), alert.suppressed, deliveries]
+
+
+def _job(job: JobView) -> Sequence[object]:
+    run, terms = job.running or job.last, job.terms
+    schedule = f"every {terms.every}" if terms.every else f"{terms.cron} {terms.tz or 'UTC'}"
+    window = when(run.window_start if run else None)
+    return [job.job, schedule, window, run and run.status, when(job.next_window)]
 
 
 def _deployment(each: Deployment) -> Sequence[object]:

@@ -2,13 +2,14 @@
 
 from dibs.client.alerts import Alerts
 from dibs.client.errors import ClaimLost, DibsError, Refused, Unreachable
+from dibs.client.jobs import Jobs
 from dibs.client.keys import Keys
 from dibs.client.publishes import Publishes
 
 __all__ = ["ClaimLost", "Client", "DibsError", "Refused", "Unreachable"]
 
 
-class Client(Publishes, Alerts, Keys):
+class Client(Publishes, Alerts, Jobs, Keys):
     """`Client()` reads `DIBS_URL` and `DIBS_API_KEY`. Threads may share one.
 
     Losing a claim to another caller is a result. A request that Dibs rejects raises `Refused`,

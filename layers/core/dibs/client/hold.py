@@ -32,6 +32,8 @@ class Hold:
         """Someone asked for this work to stop."""
         self.url: str | None = None
         """Set this to report where the result can be seen."""
+        self.is_claimed = True
+        """False for a run that failed open, which has no claim to lose."""
         self.answer: bytes | None = None
         self._confirmed_at = asked_at
         self._refused = False
@@ -41,7 +43,7 @@ class Hold:
     def lost(self) -> bool:
         silence = time.monotonic() - self._confirmed_at
         # Once lost, always lost: the work may already have been stopped.
-        self._refused |= silence > self._timing.dead_after - self.margin
+        self._refused |= self.is_claimed and silence > self._timing.dead_after - self.margin
         return self._refused
 
     def check(self) -> None:
@@ -66,7 +68,8 @@ class Hold:
         self._over.set()
         left = self._confirmed_at + self._timing.dead_after - time.monotonic()
         report = {"status": result, "error": error, "url": self.url}
-        self.answer = self._post("finish", report, patience=0 if self.lost else min(left, 60))
+        with suppress(*([] if self.is_claimed else [Unreachable])):
+            self.answer = self._post("finish", report, patience=0 if self.lost else min(left, 60))
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._keep_beating, daemon=True).start()

@@ -1,9 +1,14 @@
 """The `[claims]` and `[orchestrator]` sections."""
 
+from datetime import datetime, timedelta
+
 from dibs.config.section import Section, Webhook
 from dibs.model.claims import Timing
 from dibs.model.codec import Invalid
 from dibs.model.durations import Duration
+
+# The stream starts work within a second, so what is still waiting after this was lost.
+_RESEND_AFTER = timedelta(seconds=30)
 
 
 class Claims(Section, kw_only=True):
@@ -21,6 +26,12 @@ class Claims(Section, kw_only=True):
                 f"must be at least twice `heartbeat` ({self.heartbeat}), "
                 "or one late heartbeat would end a healthy holder",
             )
+
+    def deadlines(self, heartbeat_at: datetime | None, now: datetime) -> tuple[datetime, datetime]:
+        """When a claim taken now expires, and when the sweep first looks at it."""
+        if heartbeat_at:
+            return now + self.dead_after, now + self.dead_after
+        return now + self.start_within, now + min(_RESEND_AFTER, self.start_within, self.dead_after)
 
     @property
     def timing(self) -> Timing:

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from msgspec import Meta, field, structs
 
 from dibs.config.channels import MOST_CHANNELS, Channel, Watchdog
+from dibs.config.jobs import E2B, MOST_SCHEDULED, Scheduled
 from dibs.config.publishes import Claims, Orchestrator
 from dibs.config.section import Section
 from dibs.model.fields import Name
@@ -15,6 +16,8 @@ class Config(Section, kw_only=True):
     orchestrator: Orchestrator | None = None
     channels: Annotated[dict[Name, Channel], Meta(max_length=MOST_CHANNELS)] = {}
     watchdog: Watchdog | None = None
+    sandboxes: E2B | None = None
+    jobs: Annotated[dict[Name, Scheduled], Meta(max_length=MOST_SCHEDULED)] = {}
 
     def over(self, defaults: Self) -> Self:
         """This configuration, with the sections that it leaves out taken from `defaults`."""

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from dibs.keys.grants import Grant
 from dibs.model.codec import convert, decode
-from dibs.model.fields import Name, Reference
+from dibs.model.fields import Name, Reference, line
 from dibs.model.keys import Scope
 from dibs.model.problems import Code, Problem
 from dibs.services import Services
@@ -15,6 +15,8 @@ from dibs.services import Services
 T = TypeVar("T")
 
 LARGEST_BODY = 65_536
+IDEMPOTENT = {"Idempotency-Key": Annotated[str, line(256)]}
+"""The `headers` of a route on which a retry can say that it is one."""
 
 
 class Access(Enum):
@@ -32,6 +34,11 @@ class Request:
     headers: Mapping[str, str]
     raw_query: Mapping[str, str]
     raw_body: bytes
+
+    @property
+    def idempotency_key(self) -> str | None:
+        # The standard quotes the value, and most clients do not.
+        return self.headers.get("idempotency-key", "").strip('" ') or None
 
     def body(self, kind: type[T]) -> T:
         return decode(self.raw_body.removeprefix(b"\xef\xbb\xbf").strip() or b"{}", kind)

@@ -21,6 +21,8 @@ class Grant:
     apps: tuple[str, ...] | None = None
     holds: str | None = None
     """For a claim token: the path of the one attempt that it may heartbeat and finish."""
+    unclaimed_window: datetime | None = None
+    """For the token of a run that failed open: its window."""
 
     def has(self, *any_of: Scope) -> bool:
         return not self.scopes.isdisjoint((Scope.ADMIN, *any_of))
@@ -41,8 +43,11 @@ def issue_key(keyring: Keyring, request: KeyRequest, now: datetime) -> NewKey:
     return NewKey(key_id, _PREFIX + signed, expiry_of(key_id))
 
 
-def issue_token(keyring: Keyring, path: str, now: datetime) -> str:
-    return _PREFIX + keyring.sign({"holds": path}, now)
+def issue_token(
+    keyring: Keyring, path: str, now: datetime, unclaimed_window: datetime | None = None
+) -> str:
+    fail_open = {"unclaimed": unclaimed_window.isoformat()} if unclaimed_window else {}
+    return _PREFIX + keyring.sign({"holds": path, **fail_open}, now)
 
 
 def expiry_of(key_id: str) -> datetime | None:
@@ -57,7 +62,8 @@ def read_grant(keyring: Keyring, revoked: Revocations, bearer: str, now: datetim
     if claims is None:
         raise _refused("This Dibs did not issue that key. Check that all of it was copied.")
     if "holds" in claims:
-        return Grant(holds=claims["holds"])
+        window = datetime.fromisoformat(claims["unclaimed"]) if "unclaimed" in claims else None
+        return Grant(holds=claims["holds"], unclaimed_window=window)
     key_id = claims["jti"]
     if key_id in revoked.ids:
         raise _refused("That key was revoked. Ask an admin for a new one.")

@@ -1,5 +1,6 @@
 """Effects: the work that follows from a decision, as it travels through the queues."""
 
+from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 from enum import StrEnum
 
@@ -58,14 +59,22 @@ class OwnAlert(Effect, kw_only=True):
         return f"update its alert {self.key}"
 
 
+@dataclass
 class DeliveryFailed(Exception):
-    """A destination did not take an effect. The message completes "… because it …"."""
+    """A destination did not take an effect."""
 
-    def __init__(
-        self, cause: str, *, permanent: bool = False, retry_after: float = 0, said: str = ""
-    ) -> None:
-        super().__init__(cause)
-        self.permanent = permanent
-        self.retry_after = retry_after
-        self.said = said
-        """The destination's own words. They may quote a secret, so only an admin sees them."""
+    cause: str
+    """Completes the sentence "The destination …"."""
+    _: KW_ONLY
+    permanent: bool = False
+    retry_after: float = 0
+    untouched: bool = False
+    """It certainly did no work, so even work that is not idempotent may be sent again."""
+    unanswered: bool = False
+    """It may have the request, and be working on it."""
+    status: int | None = None
+    said: str = ""
+    """Its own words. They may quote a secret, so only an admin sees them."""
+
+    def __str__(self) -> str:
+        return self.cause

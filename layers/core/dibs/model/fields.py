@@ -39,7 +39,7 @@ Link = Annotated[
     str,
     shaped(r"https?://[^\x00-\x20\x7f]{1,2040}", "an http(s) URL of at most 2,048 characters"),
 ]
-Reference = Annotated[str, shaped(r"[!-~]{1,200}", "an id that Dibs gave out")]
+Reference = Annotated[str, shaped(r"[!-~]{1,200}", "1 to 200 ASCII characters, with no spaces")]
 
 
 class Choice(StrEnum):

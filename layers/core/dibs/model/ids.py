@@ -14,6 +14,11 @@ def new_id(now: datetime, idempotency_key: str | None = None) -> str:
     return f"{round(now.timestamp() * 1000):012x}{token_hex(2)}{nonce[:_NONCE_DIGITS]}"
 
 
+def id_at(moment: datetime, name: str) -> str:
+    """An id that sorts like the others, and is the same each time."""
+    return f"{round(moment.timestamp() * 1000):012x}{digest(name)[:16]}"
+
+
 def nonce_of(identifier: str) -> str:
     return identifier[-_NONCE_DIGITS:]
 

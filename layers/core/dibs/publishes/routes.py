@@ -3,14 +3,13 @@
 import heapq
 from collections.abc import Iterable
 from itertools import groupby
-from typing import Annotated
 
 from msgspec import structs
 
-from dibs.http.routing import Access, Reply, Request, route
+from dibs.http.routing import IDEMPOTENT, Access, Reply, Request, route
 from dibs.keys.grants import issue_token
 from dibs.model.claims import Finish, Heartbeat, HeartbeatAnswer
-from dibs.model.fields import Page, PageQuery, line
+from dibs.model.fields import Page, PageQuery
 from dibs.model.keys import Scope
 from dibs.model.problems import Code, Problem, Rejected, problem
 from dibs.model.publishes import (
@@ -34,7 +33,7 @@ _STATUS_OF = {Verdict.STARTED: 201, Verdict.QUEUED: 202, Verdict.REPEATED: 200}
 _PUBLISHING = {
     "answers": dict.fromkeys(_STATUS_OF.values(), (Deployment, HeldDeployment)),
     "refusals": [Code.PUBLISH_IN_PROGRESS, Code.OUTDATED, Code.SLUG_TAKEN, Code.NO_ORCHESTRATOR],
-    "headers": {"Idempotency-Key": Annotated[str, line(256)]},
+    "headers": IDEMPOTENT,
 }
 
 
@@ -58,8 +57,7 @@ def _publish(
 ) -> Reply | Problem:
     _check_builder(services, request, wanted.built_by)
     app = request.path["app"]
-    idempotency_key = request.headers.get("idempotency-key", "").strip('" ') or None
-    decision = slot.publish(services, app, wanted, idempotency_key, exact=exact)
+    decision = slot.publish(services, app, wanted, request.idempotency_key, exact=exact)
     deployment = decision.deployment
     if decision.verdict is Verdict.OUTDATED:
         return problem(
@@ -166,7 +164,9 @@ def list_deployments(services: Services, request: Request) -> Reply:
     app = store.read(services, request.path["app"]).load()
     if not app.recent_ids:
         raise _no_app(request)
-    return Reply(200, store.history(services, app, query))
+    return Reply(
+        200, store.history(services, app).page([app.building, app.queued, *app.ended], query)
+    )
 
 
 @route("GET /v1/apps", _READERS, query=PageQuery, answers={200: Page[AppView]}, filters_apps=True)

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dibs.local.demo.alerting import OneAlert
 from dibs.local.demo.publishing import OneBuild
 from dibs.local.demo.scene import Outcome, Say, Scene
+from dibs.local.demo.scheduling import OneRun
 from dibs.local.dev_process import replica
 from dibs.local.emulator import await_port, emulator
 
@@ -12,7 +13,7 @@ from dibs.local.emulator import await_port, emulator
 def play(say: Say) -> list[Outcome]:
     say("Starting two replicas of Dibs on this machine, with their data in memory.")
     with ExitStack() as running:
-        scenes: list[Scene] = [kind(say) for kind in (OneBuild, OneAlert)]
+        scenes: list[Scene] = [kind(say) for kind in (OneBuild, OneAlert, OneRun)]
         config = {name: section for s in scenes for name, section in s.prepare(running).items()}
         endpoint = running.enter_context(emulator())
         await_port(endpoint)

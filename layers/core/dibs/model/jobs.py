@@ -1,0 +1,80 @@
+"""Jobs and their runs."""
+
+from datetime import datetime, timedelta
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from dibs.model.claims import Timing
+from dibs.model.durations import Duration
+from dibs.model.fields import Choice
+from dibs.model.schedules import Schedule
+
+
+class Terms(Schedule, kw_only=True):
+    """How a job is to be run."""
+
+    idempotent: bool = False
+    retries: Annotated[int, Meta(ge=0, le=100)] = 0
+    grace: Duration | None = None
+
+    @property
+    def missed_after(self) -> timedelta:
+        return self.grace or self.usual_grace
+
+    @property
+    def terms(self) -> "Terms":
+        """Without whatever a subclass adds."""
+        return Terms(**{name: getattr(self, name) for name in Terms.__struct_fields__})
+
+
+class RunRequest(Terms, kw_only=True):
+    scheduled_at: Annotated[datetime, Meta(tz=True)] | None = None
+
+
+class RunStatus(Choice):
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    DEAD = "dead"
+    MISSED = "missed"
+
+
+class Run(Struct, kw_only=True):
+    id: str
+    job: str
+    window_start: datetime
+    status: RunStatus
+    attempt: int = 1
+    fence: int | None = None
+    fail_open: bool = False
+    phase: str | None = None
+    logs_url: str | None = None
+    url: str | None = None
+    error: str | None = None
+    started_at: datetime | None = None
+    heartbeat_at: datetime | None = None
+    finished_at: datetime | None = None
+
+
+class HeldRun(Run, kw_only=True):
+    token: str
+    timing: Timing
+
+
+class Window(Struct):
+    start: datetime
+    status: RunStatus
+    seconds: float | None = None
+    """How long its run took."""
+
+
+class JobView(Struct):
+    job: str
+    terms: Terms
+    running: Run | None
+    last: Run | None
+    next_window: datetime
+    windows: list[Window]
+    """The last few, oldest first."""

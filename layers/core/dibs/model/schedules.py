@@ -1,0 +1,107 @@
+"""A schedule, and the windows into which it cuts time. Windows are named by their UTC start."""
+
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from msgspec import Meta
+
+from dibs.model.codec import Invalid
+from dibs.model.durations import Duration
+from dibs.model.fields import Input, shaped
+
+# A host whose clock is this far ahead of the boundary still means the window after it.
+EARLY = timedelta(seconds=5)
+_CRON_GRACE = timedelta(minutes=5)
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_MINUTE = timedelta(minutes=1)
+_LONGEST_GAP = timedelta(days=366 * 40)
+_NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+
+
+class Schedule(Input, kw_only=True, omit_defaults=True):
+    every: Duration | None = None
+    cron: Annotated[str, Meta(min_length=1, max_length=200)] | None = None
+    tz: (
+        Annotated[str, shaped(r"[\w+-][\w/+-]{0,63}", "a time zone such as Europe/Paris")] | None
+    ) = None
+
+    def __post_init__(self) -> None:
+        if (self.every is None) == (self.cron is None):
+            raise Invalid("every", "or `cron` is required, and only one of the two")
+        if self.every and self.tz:
+            raise Invalid("tz", "goes with `cron`; the windows of `every` are counted in UTC")
+        if self.every and self.every < timedelta(seconds=1):
+            raise Invalid("every", "must be at least 1s")
+        if self.cron:
+            self.cron = " ".join(_NICKNAMES.get(self.cron.strip().lower(), self.cron).split())
+            _check_cron(self.cron, self.tz)
+
+    def window_at(self, scheduled_at: datetime) -> datetime:
+        if self.every:
+            moment = scheduled_at + min(EARLY, self.every / 2)
+            return _EPOCH + (moment - _EPOCH) // self.every * self.every
+        return self._last_fire(scheduled_at.astimezone(UTC) + EARLY)
+
+    def window_after(self, moment: datetime) -> datetime:
+        if self.every:
+            return _EPOCH + ((moment - _EPOCH) // self.every + 1) * self.every
+        assert self.cron
+        return _next_fire(self.cron, self.tz, moment)
+
+    @property
+    def usual_grace(self) -> timedelta:
+        """`cron` names the minute. `every` does not, so a run may come late in its window."""
+        return self.every + _MINUTE if self.every else _CRON_GRACE
+
+    def _last_fire(self, moment: datetime) -> datetime:
+        # By bisection, since cronsim is only right about clock changes when it goes forward.
+        reach = _MINUTE
+        while (last := self.window_after(moment - reach)) > moment:
+            reach *= 8
+            if reach > 8 * _LONGEST_GAP:
+                raise Invalid("cron", "has not come up in 40 years; check its day and month")
+        none_after = moment
+        while (following := self.window_after(last)) <= moment:
+            middle = following + (none_after - following) / 2
+            if (later := self.window_after(middle)) <= moment:
+                last = later
+            else:
+                last, none_after = following, middle
+        return last
+
+
+@lru_cache(maxsize=256)
+def _check_cron(cron: str, tz: str | None) -> None:
+    from cronsim import CronSimError
+
+    try:
+        ZoneInfo(tz or "UTC")
+    except (KeyError, ValueError, OSError):
+        raise Invalid(
+            "tz", "must be a time zone such as Europe/Paris, in that letter case"
+        ) from None
+    if len(cron.split()) != 5:
+        raise Invalid("cron", "must have five fields: minute, hour, day, month and weekday")
+    try:
+        _next_fire(cron, tz, _EPOCH)
+    except (CronSimError, ValueError) as error:
+        raise Invalid("cron", f"is not a cron expression ({str(error).lower()})") from None
+
+
+def _next_fire(cron: str, tz: str | None, moment: datetime) -> datetime:
+    from cronsim import CronSim  # Late, because most functions never meet a cron expression.
+
+    for fire in CronSim(cron, moment.astimezone(ZoneInfo(tz or "UTC"))):
+        if (in_utc := fire.astimezone(UTC)) > moment:
+            return in_utc
+    raise ValueError("it never comes up")
