@@ -11,6 +11,15 @@ Parameters:
     Type: String
     Default: none
     Description: The CloudWatch alarms that become alerts, as a name with * for any text, or none.
+  MailDomain:
+    Type: String
+    Default: none
+    AllowedPattern: '^[a-z0-9.-]+$'
+    Description: The domain for which SES receives mail, in lower case, or none.
+  MailRuleSet:
+    Type: String
+    Default: none
+    Description: The SES receipt rule set that is already active, to add a rule to, or none.
   AllowedOrigins:
     Type: String
     Default: https://none.invalid
@@ -42,6 +51,8 @@ Parameters:
 Conditions:
   ReservesWaits: !Not [!Equals [!Ref WaitConcurrency, "0"]]
   TakesAlarms: !Not [!Equals [!Ref CloudWatchAlarms, none]]
+  ReceivesMail: !Not [!Equals [!Ref MailDomain, none]]
+  NeedsRuleSet: !And [!Condition ReceivesMail, !Equals [!Ref MailRuleSet, none]]
 
 Globals:
   Function:
@@ -65,7 +76,14 @@ Globals:
         # A revocation must get through the outbox and this cache within its minute.
         DIBS_SETTINGS_MAX_AGE: "45"
         DIBS_LONGEST_WAIT: !If [ReservesWaits, "20", "2"]
-        DIBS_DEFAULT_CONFIG: !Sub '{"channels": {"default": {"type": "sns", "topic_arn": "${Topic}"}}}'
+        DIBS_MAIL_DOMAIN: !If [ReceivesMail, !Ref MailDomain, ""]
+        DIBS_MAIL_BUCKET: !If [ReceivesMail, !Ref MailBucket, ""]
+        DIBS_DEFAULT_CONFIG: !If
+          - ReceivesMail
+          - !Sub >-
+            {"channels": {"default": {"type": "sns", "topic_arn": "${Topic}"}},
+            "inboxes": {"default": {"type": "ses", "domain": "${MailDomain}"}}}
+          - !Sub '{"channels": {"default": {"type": "sns", "topic_arn": "${Topic}"}}}'
 
 Resources:
   Core:
@@ -257,6 +275,22 @@ Resources:
             Action: sqs:SendMessage
             Resource: [!GetAtt WorkQueue.Arn, !GetAtt UrgentQueue.Arn, !GetAtt AlertsQueue.Arn]
 
+  ReadsMail:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: dynamodb:Query
+            Resource: !GetAtt Table.Arn
+          - !If
+            - ReceivesMail
+            - Effect: Allow
+              Action: s3:GetObject
+              Resource: !Sub ${MailBucket.Arn}/parsed/*
+            - !Ref AWS::NoValue
+
   NotifiesThroughAws:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -334,6 +368,31 @@ Resources:
       Events:
         GetDeployment: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/apps/{app}/deployments/{id}"}}
 
+  Inbox:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: functions/inbox
+      Timeout: 29
+      ReservedConcurrentExecutions: !If [ReservesWaits, !Ref WaitConcurrency, !Ref AWS::NoValue]
+      Environment:
+        Variables:
+          DIBS_MAIL_RULE_SET: !If [NeedsRuleSet, !Ref OwnRuleSet, !If [ReceivesMail, !Ref MailRuleSet, ""]]
+      Policies:
+        - !Ref ChecksKeys
+        - !Ref ReadsCredentials
+        - !Ref ChangesRows
+        - !Ref ReadsMail
+        - Statement:
+            # For `dibs inbox doctor`. These two actions cannot be limited to a resource.
+            - Effect: Allow
+              Action: [ses:DescribeActiveReceiptRuleSet, ses:GetIdentityVerificationAttributes]
+              Resource: "*"
+      Events:
+        Lease: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/inboxes/{inbox}/leases"}}
+        Doctor: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/inboxes/{inbox}/doctor"}}
+        GetMessage: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/leases/{id}/message"}}
+        Release: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/leases/{id}"}}
+
   Admin:
     Type: AWS::Serverless::Function
     Properties:
@@ -358,6 +417,8 @@ Resources:
         ListRuns: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/jobs/{job}/runs"}}
         ListWorkspaces: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/workspaces"}}
         GetWorkspace: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/workspaces/{id}"}}
+        ListChecks: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/checks"}}
+        ListCheckRuns: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/checks/{check}/runs"}}
 
   Probe:
     Type: AWS::Serverless::Function
@@ -412,6 +473,7 @@ Resources:
         - !Ref ChangesRows
         - !Ref QueuesEffects
         - !Ref NotifiesThroughAws
+        - !Ref ReadsMail
         - Statement:
             - Effect: Allow
               Action: dynamodb:BatchGetItem
@@ -498,9 +560,90 @@ Resources:
               detail-type: [CloudWatch Alarm State Change]
               detail: {alarmName: [{wildcard: !Ref CloudWatchAlarms}]}
 
+  # Receiving mail through SES
+
+  Mail:
+    Type: AWS::Serverless::Function
+    Condition: ReceivesMail
+    Properties:
+      CodeUri: functions/mail
+      Timeout: 60
+      DeadLetterQueue: {Type: SQS, TargetArn: !GetAtt FailedEvents.Arn}
+      Policies:
+        - !Ref ReadsConfig
+        - Statement:
+            - Effect: Allow
+              Action: dynamodb:PutItem
+              Resource: !GetAtt Table.Arn
+            - Effect: Allow
+              Action: s3:GetObject
+              Resource: !Sub ${MailBucket.Arn}/incoming/*
+            - Effect: Allow
+              Action: s3:PutObject
+              Resource: !Sub ${MailBucket.Arn}/parsed/*
+
+  MailBucket:
+    Type: AWS::S3::Bucket
+    Condition: ReceivesMail
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      PublicAccessBlockConfiguration:
+        {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
+      LifecycleConfiguration:
+        Rules: [{Status: Enabled, ExpirationInDays: 3}]
+
+  SesMayStoreMail:
+    Type: AWS::S3::BucketPolicy
+    Condition: ReceivesMail
+    Properties:
+      Bucket: !Ref MailBucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: ses.amazonaws.com}
+            Action: s3:PutObject
+            Resource: !Sub ${MailBucket.Arn}/incoming/*
+            Condition: {StringEquals: {"aws:SourceAccount": !Ref AWS::AccountId}}
+
+  SesMayInvokeMail:
+    Type: AWS::Lambda::Permission
+    Condition: ReceivesMail
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref Mail
+      Principal: ses.amazonaws.com
+      SourceAccount: !Ref AWS::AccountId
+
+  # Creating a rule set does not activate it. `dibs init` does, and only if no other is active.
+  OwnRuleSet:
+    Type: AWS::SES::ReceiptRuleSet
+    Condition: NeedsRuleSet
+
+  MailRule:
+    Type: AWS::SES::ReceiptRule
+    Condition: ReceivesMail
+    DependsOn: [SesMayStoreMail, SesMayInvokeMail]
+    Properties:
+      RuleSetName: !If [NeedsRuleSet, !Ref OwnRuleSet, !Ref MailRuleSet]
+      Rule:
+        Enabled: true
+        ScanEnabled: true
+        Recipients: [!Ref MailDomain]
+        Actions:
+          - S3Action: {BucketName: !Ref MailBucket, ObjectKeyPrefix: incoming/}
+          - LambdaAction: {FunctionArn: !GetAtt Mail.Arn, InvocationType: Event}
+
 Outputs:
   Url:
     Value: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}
   Topic:
     Description: Subscribe to this to hear from Dibs.
     Value: !Ref Topic
+  OwnRuleSet:
+    Condition: NeedsRuleSet
+    Value: !Ref OwnRuleSet

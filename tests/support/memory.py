@@ -8,6 +8,7 @@ import operator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from io import BytesIO
 
 from pynamodb.expressions import condition as c
 from pynamodb.expressions import operand as o
@@ -221,3 +222,14 @@ class MemoryParameters:
 
     def put_parameter(self, Name, Value, **_):
         self.values[Name] = Value
+
+
+class MemoryBucket:
+    def __init__(self):
+        self.objects = {}
+
+    def put_object(self, Bucket, Key, Body):
+        self.objects[Key] = Body
+
+    def get_object(self, Bucket, Key):
+        return {"Body": BytesIO(self.objects[Key])}

@@ -23,10 +23,10 @@ from dibs.model.keys import KeyRequest
 from dibs.model.problems import StoreUnreachable
 from dibs.outbox.deliver import Message, deliver
 from dibs.outbox.relay import relay
-from dibs.services import Services
+from dibs.services import MailReceiving, Services
 from dibs.settings import Settings
 from dibs.sweep import sweep
-from tests.support.memory import FakeClock, MemoryParameters, MemoryQueues
+from tests.support.memory import FakeClock, MemoryBucket, MemoryParameters, MemoryQueues
 
 SECRET = "whsec_" + "c2VjcmV0" * 4
 WRITES = {"update", "put", "delete"}
@@ -167,7 +167,7 @@ class Web:
 
 class FakeAws:
     def __init__(self):
-        self.clients = {"ssm": MemoryParameters()}
+        self.clients = {"ssm": MemoryParameters(), "s3": MemoryBucket()}
 
     def client(self, service, region=None):
         return self.clients[service]
@@ -196,6 +196,7 @@ class World:
             aws=self.aws,
             url="https://dibs.test",
             longest_wait=20,
+            mail=MailReceiving("inbox.test", "mail"),
         )
 
     def configure(self, **sections):

@@ -19,7 +19,7 @@ class Clock:
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
-    def polls(self, seconds: float, slowest: float = 0.25) -> Iterator[None]:
+    def polls(self, seconds: float, slowest: float = 0.2) -> Iterator[None]:
         """Yield at once, then at lengthening intervals, and once more when `seconds` are up."""
         deadline = self.now() + timedelta(seconds=seconds)
         pause = 0.05

@@ -24,6 +24,18 @@ class Outbox(Protocol):
 
 
 @dataclass(frozen=True)
+class MailReceiving:
+    """The optional part of the stack that takes mail from SES. Empty where it is left out."""
+
+    domain: str = ""
+    bucket: str = ""
+    rule_set: str = ""
+
+    def takes(self, domain: str) -> bool:
+        return self.domain in (domain, "*")
+
+
+@dataclass(frozen=True)
 class Services:
     table: Table
     outbox: Outbox
@@ -34,6 +46,7 @@ class Services:
     """Where holders reach the API."""
     longest_wait: float
     """The most seconds for which `?wait=` holds a request."""
+    mail: MailReceiving = MailReceiving()
     _kept: dict[type, Any] = field(default_factory=dict)
 
     def kept(self, kind: type[T]) -> T:

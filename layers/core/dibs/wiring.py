@@ -14,7 +14,7 @@ from dibs.config.schema import Config
 from dibs.model.codec import decode
 from dibs.model.effects import Lane
 from dibs.outbox.queues import Queues
-from dibs.services import Services
+from dibs.services import MailReceiving, Services
 from dibs.settings import Settings
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ _USES = (
     "alerts.workers",
     "alerts.watchdog",
     "jobs.workers",
+    "checks.workers",
 )
 _ROUTES = (
     "http.health",
@@ -36,6 +37,8 @@ _ROUTES = (
     "alerts.probe",
     "jobs.routes",
     "workspaces.routes",
+    "inboxes.routes",
+    "checks.routes",
 )
 
 
@@ -56,6 +59,9 @@ def services() -> Services:
         clock=clock,
         aws=aws,
         url=env.get("DIBS_PUBLIC_URL", ""),
+        mail=MailReceiving(
+            *(env.get(f"DIBS_MAIL_{n}", "") for n in ("DOMAIN", "BUCKET", "RULE_SET"))
+        ),
         longest_wait=float(env["DIBS_LONGEST_WAIT"]),
     )
 

@@ -58,7 +58,7 @@ def call(
     """Make one request, and raise `DeliveryFailed` unless it is answered with 2xx."""
     sent = {"user-agent": "dibs", **(headers or {})}
     if body is not None:
-        sent["content-type"] = "application/json"
+        sent.setdefault("content-type", "application/json")
     if login := urllib3.util.parse_url(str(url)).auth:
         sent |= urllib3.make_headers(basic_auth=login)
 

@@ -17,6 +17,7 @@ _MODULE_OF = {
     **dict.fromkeys(["publish", "cancel", "redeploy", "unpublish"], "publishes"),
     **dict.fromkeys(["alert", "resolve", "silence", "channel"], "alerts"),
     **dict.fromkeys(["run", "job"], "jobs"),
+    "inbox": "inboxes",
     "status": "status",
     "key": "keys",
     "config": "config",

@@ -32,6 +32,7 @@ def status(options: Namespace) -> None:
         "apps": (client.apps(), ["APP", "SLUG", "LIVE", "BUILDING", "QUEUED", "LAST"], _app),
         "alerts": (client.alerts(), ["ALERT", "STATE", "RAISED", "REPEATS", "DELIVERIES"], _alert),
         "jobs": (client.jobs(), ["JOB", "SCHEDULE", "WINDOW", "STATUS", "NEXT"], _job),
+        "checks": (client.checks(), ["CHECK", "SCHEDULE", "WINDOW", "STATUS", "NEXT"], _job),
     }
     found, tables, refusals = {}, [], []
     for name, (listing, headings_of, row_of) in sections.items():

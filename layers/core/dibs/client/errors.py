@@ -1,5 +1,6 @@
 """What the client raises, sorted by the caller's next move."""
 
+from dibs.model.inboxes import NearMiss
 from dibs.model.problems import Problem
 
 
@@ -14,6 +15,14 @@ class Refused(DibsError):
         super().__init__(problem.detail)
         self.problem = problem
         self.code = problem.code
+
+
+class NoMail(Refused):
+    """No matching mail came in time. The message names the nearest miss."""
+
+    @property
+    def near_misses(self) -> list[NearMiss]:
+        return self.problem.near_misses or []
 
 
 class Unreachable(DibsError):

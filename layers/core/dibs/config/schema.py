@@ -5,9 +5,11 @@ from typing import Annotated, Self
 from msgspec import Meta, field, structs
 
 from dibs.config.channels import MOST_CHANNELS, Channel, Watchdog
+from dibs.config.inboxes import MOST_INBOXES, Check, Inbox
 from dibs.config.jobs import E2B, MOST_SCHEDULED, Scheduled
 from dibs.config.publishes import Claims, Orchestrator
 from dibs.config.section import Section
+from dibs.model.codec import Invalid
 from dibs.model.fields import Name
 
 
@@ -18,8 +20,20 @@ class Config(Section, kw_only=True):
     watchdog: Watchdog | None = None
     sandboxes: E2B | None = None
     jobs: Annotated[dict[Name, Scheduled], Meta(max_length=MOST_SCHEDULED)] = {}
+    inboxes: Annotated[dict[Name, Inbox], Meta(max_length=MOST_INBOXES)] = {}
+    checks: Annotated[dict[Name, Check], Meta(max_length=MOST_SCHEDULED)] = {}
+
+    def __post_init__(self) -> None:
+        for name in self.jobs:
+            if name.startswith("dibs."):
+                raise Invalid(f"jobs.{name}", "must not start with `dibs.`; rename it")
+        for name, check in self.checks.items():
+            if check.inbox not in (*self.inboxes, "default"):
+                raise Invalid(
+                    f"checks.{name}.inbox", f"names no inbox; add [inboxes.{check.inbox}]"
+                )
 
     def over(self, defaults: Self) -> Self:
         """This configuration, with the sections that it leaves out taken from `defaults`."""
-        missing = [name for name in self.__struct_fields__ if not getattr(self, name)]
-        return structs.replace(self, **{name: getattr(defaults, name) for name in missing})
+        missing = {n: getattr(defaults, n) for n in self.__struct_fields__ if not getattr(self, n)}
+        return structs.replace(self, **missing | {"inboxes": defaults.inboxes | self.inboxes})

@@ -108,29 +108,37 @@ def finish_run(services: Services, request: Request) -> Reply | Problem:
 def delete_job(services: Services, request: Request) -> Reply:
     """Stop expecting runs of a job, and resolve its alerts."""
     if not runs.delete(services, JobRow.named(request.path["job"])):
-        raise _no_job()
+        raise _unknown("job")
     return Reply(204)
 
 
 @route("GET /v1/jobs", _READERS, query=PageQuery, answers={200: Page[JobView]})
 def list_jobs(services: Services, request: Request) -> Reply:
     """List the jobs, each with its last windows."""
-    page = services.table.page(JobRow, request.query(PageQuery))
-    return Reply(200, Page([row.load().view() for row in page.items], page.next))
+    return page_of_jobs(services, JobRow, request)
 
 
 @route(f"GET {_JOB}/runs", _READERS, query=PageQuery, answers={200: Page[Run]})
 def list_runs(services: Services, request: Request) -> Reply:
     """List a job's runs, newest first."""
-    query, row = request.query(PageQuery), services.table.read(JobRow.named(request.path["job"]))
+    return page_of_runs(services, JobRow.named(request.path["job"]), request)
+
+
+def page_of_jobs(services: Services, kind: type[JobRow], request: Request) -> Reply:
+    page = services.table.page(kind, request.query(PageQuery))
+    return Reply(200, Page([row.load().view() for row in page.items], page.next))
+
+
+def page_of_runs(services: Services, row: JobRow, request: Request) -> Reply:
+    query, row = request.query(PageQuery), services.table.read(row)
     if not row.stored:
-        raise _no_job()
+        raise _unknown(row.kind)
     job = row.load()
     return Reply(200, store.history(services, row).page([job.running, *job.ended], query))
 
 
-def _no_job() -> Rejected:
-    return Rejected(Code.NOT_FOUND, "No job has that name. Check it, and its letter case.")
+def _unknown(noun: str) -> Rejected:
+    return Rejected(Code.NOT_FOUND, f"No {noun} has that name. Check it, and its letter case.")
 
 
 WRITES = (claim_run, delete_job)

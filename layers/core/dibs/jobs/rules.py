@@ -58,7 +58,9 @@ class Job(Struct, kw_only=True, omit_defaults=True):
 
     def view(self) -> JobView:
         assert self.terms and self.next_window
-        windows = [Window(each.start, each.status, each.seconds) for each in self.windows]
+        windows = [
+            Window(each.start, each.status, each.seconds, each.reason) for each in self.windows
+        ]
         last = self.ended[0] if self.ended else None
         return JobView(self.name, self.terms, self.running, last, self.next_window, windows)
 
@@ -103,7 +105,7 @@ class Job(Struct, kw_only=True, omit_defaults=True):
         self.fence += 1
         run.fence = self.fence
         self.running, self.terms, self.starter = run, bid.terms, bid.starter
-        self._mark(run.window_start, RunStatus.RUNNING)
+        self._mark(_Mark(run.window_start, RunStatus.RUNNING))
 
     def finish(self, run_id: str, report: Finish, now: datetime) -> None:
         if (run := self.running) and run.id == run_id:
@@ -140,7 +142,7 @@ class Job(Struct, kw_only=True, omit_defaults=True):
         window = first
         for _ in range(SHOWN_WINDOWS):
             if window < end:
-                self._mark(window, RunStatus.MISSED)
+                self._mark(_Mark(window, RunStatus.MISSED))
                 window = self.terms.window_after(window)
         missed = Run(
             id=id_at(first, self.name),
@@ -158,14 +160,16 @@ class Job(Struct, kw_only=True, omit_defaults=True):
         assert run and run.started_at
         run.status, run.finished_at = status, now
         self.running, self.latest, self.ended = None, run, [run, *self.ended]
-        self._mark(run.window_start, status, (now - run.started_at).total_seconds())
+        if run.seconds is None and run.reason is None:
+            run.seconds = (now - run.started_at).total_seconds()
+        self._mark(_Mark(run.window_start, status, run.seconds, run.reason))
         if status is RunStatus.SUCCEEDED:
             self._calm(now)
         elif self.terms:
             self._alert(alert_kind(status))
 
-    def _mark(self, start: datetime, status: RunStatus, seconds: float | None = None) -> None:
-        marks = [*(m for m in self.windows if m.start != start), _Mark(start, status, seconds)]
+    def _mark(self, new: _Mark) -> None:
+        marks = [*(mark for mark in self.windows if mark.start != new.start), new]
         self.windows = sorted(marks, key=lambda mark: mark.start)[-SHOWN_WINDOWS:]
 
     def _alert(self, kind: RunStatus) -> None:

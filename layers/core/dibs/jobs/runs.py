@@ -1,5 +1,6 @@
 """The use cases: claim a window, keep it, and end it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -89,13 +90,17 @@ def heartbeat(
 
 
 def finish(
-    services: Services, row: JobRow, run_id: str, report: Finish, summary: str | None = None
+    services: Services,
+    row: JobRow,
+    run_id: str,
+    report: Finish,
+    note: Callable[[Run], None] | None = None,
 ) -> Run | None:
     """None if the run does not hold the job, and did not end this way either."""
 
     def decide(job: Job, row: JobRow, now: datetime) -> Run | None:
-        if summary and job.running and job.running.id == run_id:
-            job.running.phase = summary
+        if note and job.running and job.running.id == run_id:
+            note(job.running)
         job.finish(run_id, report, now)
         return job.find(run_id) or store.history(services, row).find(run_id)
 

@@ -65,6 +65,7 @@ class Scheduler:
         effect: StartScheduled,
         event: str,
         describe: Callable[[Run], object],
+        held_until: datetime | None = None,
     ) -> web.Answer | None:
         """Send a run's webhook, and never twice unless that is safe. None if it has no answer."""
         row, now = self.row.named(effect.name), services.clock.now()
@@ -74,7 +75,7 @@ class Scheduler:
         # The handover is written first, so that a crash or a second copy finds it and stops.
         is_waiting = JobRow.awaits_handover(effect.run_id) & (JobRow.expires_at >= now)
         when = JobRow.is_held_by(effect.run_id) if target.idempotent else is_waiting
-        until = now + services.settings.config.claims.dead_after
+        until = max(now + services.settings.config.claims.dead_after, held_until or now)
         written = services.table.update(row, JobRow.renewing(Heartbeat(), now, until), when)
         run = written.row.load().running
         if run is None or run.id != effect.run_id or run.heartbeat_at != now:

@@ -22,6 +22,7 @@ from dibs.local.emulator import StartupError, await_port, emulator, isolated_env
 from dibs.local.receiver import Received, receiving
 from dibs.local.resources import create_resources
 from dibs.local.server import serving
+from dibs.local.smtp import receiving_mail
 from dibs.local.stand_in import StandInOrchestrator
 from dibs.local.template import Template
 from dibs.local.triggers import Triggers
@@ -33,7 +34,7 @@ __all__ = ["Options", "Ready", "StartupError", "run_locally"]
 Say = Callable[[str], None]
 
 # Nothing limits concurrency here, so waits may be as long as on a stack that reserves some.
-_PARAMETERS = {"WaitConcurrency": "100"}
+_PARAMETERS = {"WaitConcurrency": "100", "MailDomain": "inbox.test"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +50,7 @@ class Options:
 class Ready(Struct):
     url: str
     key: str
-    smtp: str | None
+    smtp: str
 
 
 @contextmanager
@@ -79,6 +80,8 @@ def run_locally(options: Options, say: Say) -> Iterator[Ready]:
         os.environ.update(
             DIBS_PUBLIC_URL=url,
             DIBS_SETTINGS_MAX_AGE="1",
+            DIBS_MAIL_DOMAIN="*",
+            DIBS_MAIL_RULE_SET="",
             DIBS_DEFAULT_CONFIG=json.dumps(_stand_ins(running, say)),
         )
         services = wiring.services()
@@ -88,8 +91,12 @@ def run_locally(options: Options, say: Say) -> Iterator[Ready]:
         triggers = running.enter_context(Triggers(template, services.aws, invoke, options.tick))
         if options.aws_endpoint:
             running.callback(triggers.drain)
+        with _listening_on(options.smtp_port, "--smtp-port"):
+            smtp = running.enter_context(
+                receiving_mail(template, services.aws, invoke, options.smtp_port)
+            )
         key = issue_key(keyring, KeyRequest(scopes=[Scope.ADMIN]), services.clock.now())
-        yield Ready(url, key.key, None)
+        yield Ready(url, key.key, smtp)
 
 
 def _provision(template: Template, endpoint: str) -> None:
@@ -97,7 +104,7 @@ def _provision(template: Template, endpoint: str) -> None:
         create_resources(template, Aws())
     except (BotoCoreError, ClientError, ValueError) as error:
         raise StartupError(f"The emulator at {endpoint} cannot be used: {error}") from None
-    template.values["Api"] = "local"
+    template.values.update(Api="local", OwnRuleSet="local")
     for _, function in template.functions():
         os.environ.update(template.environment(function))
 
@@ -115,6 +122,7 @@ def _stand_ins(running: ExitStack, say: Say) -> dict[str, Any]:
     return {
         "orchestrator": webhook(StandInOrchestrator(say)),
         "channels": {"console": webhook(print_alert)},
+        "inboxes": {"default": {"type": "ses", "domain": _PARAMETERS["MailDomain"]}},
     }
 
 

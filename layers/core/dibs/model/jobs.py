@@ -53,6 +53,10 @@ class Run(Struct, kw_only=True):
     logs_url: str | None = None
     url: str | None = None
     error: str | None = None
+    seconds: float | None = None
+    """How long it took; for a check, how long its mail took."""
+    reason: str | None = None
+    """For a check that failed: the nearest miss."""
     started_at: datetime | None = None
     heartbeat_at: datetime | None = None
     finished_at: datetime | None = None
@@ -67,7 +71,7 @@ class Window(Struct):
     start: datetime
     status: RunStatus
     seconds: float | None = None
-    """How long its run took."""
+    reason: str | None = None
 
 
 class JobView(Struct):

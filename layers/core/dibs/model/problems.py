@@ -6,6 +6,8 @@ from typing import Any, Self
 
 from msgspec import Struct
 
+from dibs.model.inboxes import NearMiss
+
 
 class Code(StrEnum):
     """A stable name for a refusal, and its HTTP status."""
@@ -50,7 +52,7 @@ class Problem(Struct, kw_only=True, omit_defaults=True):
     deployment_id: str | None = None
     run_id: str | None = None
     expires_at: datetime | None = None
-    near_misses: list[dict[str, Any]] | None = None
+    near_misses: list[NearMiss] | None = None
 
 
 def problem(code: Code, detail: str, **members: Any) -> Problem:

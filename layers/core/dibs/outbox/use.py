@@ -16,7 +16,7 @@ E = TypeVar("E", bound=Effect)
 @dataclass(frozen=True)
 class Watcher(Generic[R]):
     row: type[R]
-    effects: Callable[[R, R, Config], Iterable[Effect]]
+    effects: Callable[[R, R, Config], Iterable[Effect]] = lambda _old, _new, _config: ()
     """What follows from the change of an old row into a new one. Pure."""
     sweep: Callable[[Services, R], None] | None = None
     """Deals with a row whose `due_at` has passed. It is called every minute until that changes."""

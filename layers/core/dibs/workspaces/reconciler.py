@@ -12,7 +12,7 @@ from dibs.jobs.store import JobRow
 from dibs.model.claims import Finish, Heartbeat, Result
 from dibs.model.durations import Duration
 from dibs.model.effects import DeliveryFailed
-from dibs.model.jobs import Terms
+from dibs.model.jobs import Run, Terms
 from dibs.model.problems import StoreUnreachable
 from dibs.model.workspaces import Correction, Reconciliation, WorkspaceState
 from dibs.services import Services
@@ -51,8 +51,12 @@ def tick(services: Services, scheduled_at: datetime) -> Reconciliation | None:
     result = Finish(
         status=Result.FAILED if report.trouble else Result.SUCCEEDED, error=report.trouble
     )
+
+    def note(run: Run) -> None:
+        run.phase = report.summary()
+
     with suppress(StoreUnreachable):
-        runs.finish(services, row, claim.run.id, result, report.summary())
+        runs.finish(services, row, claim.run.id, result, note)
     return report
 
 

@@ -1,0 +1,1 @@
+"""Email checks that can only see their own mail."""

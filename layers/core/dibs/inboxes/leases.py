@@ -1,0 +1,67 @@
+"""Leases in the table, and the claim on an inbox that has a single address."""
+
+from datetime import datetime, timedelta
+
+from msgspec import Struct, structs
+
+from dibs.claims.claim import Claim
+from dibs.claims.rows import Json, Row
+from dibs.claims.table import Table
+from dibs.model.inboxes import Lease
+
+READABLE_FOR = timedelta(days=1)
+"""After its end, so that late mail can still be explained."""
+
+
+class Cursor(Struct):
+    validity: int
+    next_uid: int
+
+
+class LeaseRow(Row):
+    kind = "lease"
+    lease = Json(Lease, null=True)
+    cursors = Json(dict[str, Cursor], null=True)
+    """For IMAP: where each folder ended when the lease started."""
+
+
+class AddressRow(Claim):
+    kind = "address"
+
+
+def claim_address(table: Table, lease: Lease) -> AddressRow:
+    """The row says who holds the address now."""
+    actions = [
+        AddressRow.holder.set(lease.id),
+        AddressRow.expires_at.set(lease.expires_at),
+        AddressRow.ttl.set(lease.expires_at + READABLE_FOR),
+    ]
+    return table.update(
+        AddressRow.named(lease.address), actions, AddressRow.is_free(lease.starts_at)
+    ).row
+
+
+def free_address(table: Table, lease: Lease) -> None:
+    actions = [AddressRow.holder.remove(), AddressRow.expires_at.remove()]
+    table.update(AddressRow.named(lease.address), actions, AddressRow.is_held_by(lease.id))
+
+
+def keep(table: Table, lease: Lease, cursors: dict[str, Cursor] | None) -> Lease:
+    """Store a lease. If it is stored already, that one stands."""
+    row = LeaseRow.named(
+        lease.id, lease=lease, cursors=cursors, ttl=lease.expires_at + READABLE_FOR
+    )
+    return table.put(row, Row.pk.does_not_exist()).row.lease
+
+
+def find(table: Table, lease_id: str, now: datetime) -> LeaseRow | None:
+    row = table.read(LeaseRow.named(lease_id))
+    return row if row.stored and now < row.ttl else None
+
+
+def end(table: Table, row: LeaseRow, now: datetime) -> None:
+    def decide(row: LeaseRow) -> None:
+        if row.lease and now < row.lease.expires_at:
+            row.lease = structs.replace(row.lease, expires_at=now)
+
+    table.change(row, decide)

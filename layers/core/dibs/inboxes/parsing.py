@@ -1,0 +1,103 @@
+"""From a mail's bytes to what a test wants from it. What cannot be read is left out."""
+
+import re
+from contextlib import suppress
+from email import policy
+from email.message import Message as Part
+from email.parser import BytesParser
+from email.utils import getaddresses
+
+from msgspec import Struct
+
+from dibs.inboxes.extraction import codes_in, links_in, read_html
+from dibs.inboxes.matching import labels_in
+from dibs.model.ids import digest
+
+LARGEST_MAIL = 10_000_000
+"""Bytes past this are not read. They are attachments, since text comes first."""
+# Two of these stay within Lambda's largest answer, however they are escaped.
+_LARGEST_TEXT = 350_000
+_LONGEST_HEADER = 4_000
+_MOST_LABELS = 50
+_ENVELOPE_HEADERS = ("x-original-to", "delivered-to", "envelope-to", "x-envelope-to")
+
+
+class Mail(Struct, kw_only=True):
+    id: str
+    sender: str
+    subject: str
+    text: str
+    html: str | None
+    links: list[str]
+    codes: list[str]
+    labels: frozenset[str]
+    truncated: bool
+
+
+def parse(raw: bytes) -> Mail:
+    raw = raw.removeprefix(b"\xef\xbb\xbf").lstrip()
+    try:
+        message = BytesParser().parsebytes(raw[:LARGEST_MAIL])
+        bodies = [(p.get_content_subtype(), _text_of(p)) for p in message.walk() if _is_body(p)]
+    except RecursionError:
+        message, bodies = BytesParser().parsebytes(raw[:LARGEST_MAIL], headersonly=True), []
+    whole = ["\n".join(text for kind, text in bodies if kind == k) for k in ("plain", "html")]
+    text, html = (each.encode()[:_LARGEST_TEXT].decode(errors="ignore") for each in whole)
+    shown, anchors = read_html(html)
+    subject, sender = _header(message, "subject"), _header(message, "from")
+    labels = labels_in(_header(message, "x-dibs-label"), subject, text, shown, html)
+    return Mail(
+        id=digest(
+            _header(message, "message-id"), _header(message, "date"), sender, subject, text, html
+        ),
+        sender=sender,
+        subject=subject,
+        text=text or shown,
+        html=html or None,
+        links=links_in(anchors, text or shown),
+        codes=codes_in(subject, text, shown),
+        labels=frozenset(sorted(labels)[:_MOST_LABELS]),
+        truncated=[text, html] != whole or len(raw) > LARGEST_MAIL,
+    )
+
+
+def envelope_recipients(raw_headers: bytes, *, or_visible: bool = True) -> frozenset[str]:
+    """As the delivering server wrote them down. If it did not, To and Cc are all there is."""
+    headers = BytesParser().parsebytes(raw_headers, headersonly=True)
+
+    def values(*names: str) -> list[str]:
+        return [str(v)[:_LONGEST_HEADER] for name in names for v in headers.get_all(name, [])]
+
+    hops = [re.search(r"\sfor\s+<?([^\s<>;]+@[^\s<>;]+)", hop) for hop in values("received")]
+    found = values(*_ENVELOPE_HEADERS) + [hop[1] for hop in hops if hop]
+    found = found or (values("to", "cc") if or_visible else [])
+    with suppress(RecursionError):
+        return frozenset(to.lower() for each in found for _, to in getaddresses([each]) if to)
+    return frozenset()
+
+
+def _is_body(part: Part) -> bool:
+    is_text = part.get_content_type() in ("text/plain", "text/html")
+    return is_text and part.get_content_disposition() != "attachment"
+
+
+def _text_of(part: Part) -> str:
+    payload = part.get_payload(decode=True)
+    assert isinstance(payload, bytes)
+    charset = part.get_content_charset("us-ascii")
+    try:
+        # Mail that claims ASCII and is not, is UTF-8.
+        text = payload.decode("utf-8" if charset == "us-ascii" else charset, "replace")
+    except (LookupError, ValueError):
+        text = payload.decode("utf-8", "replace")
+    text = text.encode(errors="replace").decode().replace("\r\n", "\n")
+    is_wrapped_mid_word = str(part.get_param("delsp", "")).lower() == "yes"
+    return re.sub(r"(?<!^--) \n", "", text, flags=re.MULTILINE) if is_wrapped_mid_word else text
+
+
+def _header(message: Part, name: str) -> str:
+    """Decoded as free text, since the parsers of structured headers raise on broken ones."""
+    raw = next((value for key, value in message.raw_items() if key.lower() == name), "")
+    with suppress(ValueError, LookupError):
+        raw = str(policy.default.header_fetch_parse("subject", raw[:_LONGEST_HEADER]))
+    return raw[:_LONGEST_HEADER].encode(errors="replace").decode().strip()

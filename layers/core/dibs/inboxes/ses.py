@@ -1,0 +1,150 @@
+"""Mail that SES receives: indexed in the table by address, with its content in the bucket."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import islice
+from typing import Any
+
+from dibs.aws import reaching
+from dibs.claims.rows import Json, Row
+from dibs.config.inboxes import SesInbox
+from dibs.inboxes.mailbox import finding
+from dibs.inboxes.matching import LABEL, MOST_NEAR_MISSES, Arrival
+from dibs.inboxes.parsing import LARGEST_MAIL, Mail, parse
+from dibs.model.codec import decode, encode
+from dibs.model.ids import id_at
+from dibs.model.inboxes import Finding, Lease
+from dibs.services import Services
+from dibs.telemetry import record
+
+INCOMING, _PARSED = "incoming/", "parsed/"
+# As long as the bucket's lifecycle rule, and longer than any lease can be read.
+_KEPT_FOR = timedelta(days=3)
+_LOOK_BACK = timedelta(days=1)
+_CLOCK_SKEW = timedelta(seconds=2)
+_MOST_MAIL = 1_000
+
+
+class MailRow(Row):
+    """Filed under its address, and again, by its envelope alone, under `@` and its domain."""
+
+    kind = "mail"
+    arrival = Json(Arrival, null=True)
+
+
+def receive(services: Services, notification: Mapping[str, Any]) -> int:
+    """Take one SES notification, and return how many of its recipients could be a lease's."""
+    ses_id = notification["mail"]["messageId"]
+    received_at = datetime.fromisoformat(notification["mail"]["timestamp"])
+    recipients = {each.lower() for each in notification["receipt"]["recipients"]}
+    singles = {i.address_for("") for i in services.settings.config.inboxes.values() if i.is_single}
+    leasable = {each for each in recipients if each in singles or LABEL.match(each)}
+    mail = _parse_stored(services, ses_id) if leasable else None
+    for recipient in recipients:
+        # The key comes from the event alone, so an event that is sent twice writes the same rows.
+        part, envelope = id_at(received_at, ses_id + recipient), frozenset([recipient])
+        filed = {_domain_of(recipient): Arrival(received_at=received_at, recipients=envelope)}
+        if mail and recipient in leasable:
+            filed[recipient] = Arrival(
+                received_at=received_at,
+                recipients=envelope,
+                id=mail.id,
+                labels=mail.labels,
+                subject=mail.subject,
+                sender=mail.sender,
+            )
+        for name, arrival in filed.items():
+            services.table.put(
+                MailRow.named(name, part, arrival=arrival, ttl=received_at + _KEPT_FOR)
+            )
+    record("mail.received", ses_message_id=ses_id, received_at=received_at.isoformat())
+    return len(leasable)
+
+
+def _parse_stored(services: Services, ses_id: str) -> Mail:
+    s3, bucket = services.aws.client("s3"), services.mail.bucket
+    with reaching("The mail bucket"):
+        with s3.get_object(Bucket=bucket, Key=INCOMING + ses_id)["Body"] as stored:
+            mail = parse(stored.read(LARGEST_MAIL + 1))
+        s3.put_object(Bucket=bucket, Key=_PARSED + mail.id, Body=encode(mail))
+    return mail
+
+
+def _domain_of(address: str) -> str:
+    return "@" + address.rpartition("@")[2]
+
+
+@dataclass(frozen=True)
+class SesMailbox:
+    services: Services
+    lease: Lease
+
+    def candidates(self) -> list[Arrival]:
+        since = Row.sk >= id_at(self._earliest, "")[:12]
+        rows = self.services.table.parts(MailRow, self.lease.address, since, page_size=_MOST_MAIL)
+        return [row.arrival for row in islice(rows, _MOST_MAIL)]
+
+    def surroundings(self) -> list[Arrival]:
+        lease = self.lease
+        return [
+            each
+            for each in _newest(self.services, lease.address, lease.expires_at + _LOOK_BACK)
+            if lease.starts_at - _LOOK_BACK < each.received_at
+            and (lease.address not in each.recipients or each.received_at < self._earliest)
+        ]
+
+    def open(self, arrival: Arrival) -> Mail:
+        s3, bucket = self.services.aws.client("s3"), self.services.mail.bucket
+        with reaching("The mail bucket"):
+            return decode(
+                s3.get_object(Bucket=bucket, Key=_PARSED + arrival.id)["Body"].read(), Mail
+            )
+
+    @property
+    def _earliest(self) -> datetime:
+        return self.lease.starts_at - _CLOCK_SKEW
+
+
+def _newest(services: Services, address: str, before: datetime) -> list[Arrival]:
+    where, most = Row.sk < id_at(before, ""), MOST_NEAR_MISSES // 2
+    rows = services.table.parts(MailRow, _domain_of(address), where, backwards=True, page_size=most)
+    return [row.arrival for row in islice(rows, most)]
+
+
+def examine(services: Services, inbox: SesInbox) -> Iterator[Finding]:
+    address, receiving = inbox.address_for("x"), services.mail
+    domain = _domain_of(address)[1:]
+    yield finding(
+        receiving.takes(domain),
+        f"The stack receives mail for {domain}.",
+        f"The stack does not receive mail for {domain}. Deploy it with MailDomain={domain}.",
+    )
+    if receiving.rule_set:
+        with reaching("SES"):
+            ses = services.aws.client("ses")
+            active = ses.describe_active_receipt_rule_set().get("Metadata", {}).get("Name")
+            verified = ses.get_identity_verification_attributes(Identities=[domain])
+        yield finding(
+            active == receiving.rule_set,
+            f"Its rule is in the active rule set, {active}.",
+            f"Its rule is in {receiving.rule_set}, which is not active. "
+            + (
+                f"Deploy with MailRuleSet={active}."
+                if active
+                else "Run `dibs init` to activate it."
+            ),
+        )
+        yield finding(
+            verified["VerificationAttributes"].get(domain, {}).get("VerificationStatus")
+            == "Success",
+            f"SES has verified {domain}.",
+            f"SES has not verified {domain}. Verify it, unless its parent domain is verified.",
+        )
+    last = _newest(services, address, services.clock.now() + _LOOK_BACK)[:1]
+    yield Finding(
+        True,
+        f"Mail last came at {last[0].received_at:%Y-%m-%dT%H:%M:%SZ}."
+        if last
+        else "No mail has come lately. If some was sent, check the domain's MX record.",
+    )
