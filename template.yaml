@@ -11,6 +11,10 @@ Parameters:
     Type: String
     Default: none
     Description: The CloudWatch alarms that become alerts, as a name with * for any text, or none.
+  CodeBuildProject:
+    Type: String
+    Default: none
+    Description: The CodeBuild project that dibs.toml names as the orchestrator, or none.
   MailDomain:
     Type: String
     Default: none
@@ -50,6 +54,7 @@ Parameters:
 
 Conditions:
   ReservesWaits: !Not [!Equals [!Ref WaitConcurrency, "0"]]
+  UsesCodeBuild: !Not [!Equals [!Ref CodeBuildProject, none]]
   TakesAlarms: !Not [!Equals [!Ref CloudWatchAlarms, none]]
   ReceivesMail: !Not [!Equals [!Ref MailDomain, none]]
   NeedsRuleSet: !And [!Condition ReceivesMail, !Equals [!Ref MailRuleSet, none]]
@@ -405,6 +410,9 @@ Resources:
               Action: dynamodb:PutItem
               Resource: !GetAtt Table.Arn
       Events:
+        Page: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/"}}
+        PageFile: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/page/{file}"}}
+        OpenApi: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/openapi.json"}}
         Health: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: /v1/health}}
         CreateKey: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: /v1/keys}}
         RevokeKey: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/keys/{id}"}}
@@ -474,6 +482,14 @@ Resources:
         - !Ref QueuesEffects
         - !Ref NotifiesThroughAws
         - !Ref ReadsMail
+        - !If
+          - UsesCodeBuild
+          - Statement:
+              - Effect: Allow
+                Action:
+                  [codebuild:StartBuild, codebuild:StopBuild, codebuild:BatchGetBuilds, codebuild:ListBuildsForProject]
+                Resource: !Sub arn:${AWS::Partition}:codebuild:${AWS::Region}:${AWS::AccountId}:project/${CodeBuildProject}
+          - !Ref AWS::NoValue
         - Statement:
             - Effect: Allow
               Action: dynamodb:BatchGetItem
@@ -559,6 +575,30 @@ Resources:
               source: [aws.cloudwatch]
               detail-type: [CloudWatch Alarm State Change]
               detail: {alarmName: [{wildcard: !Ref CloudWatchAlarms}]}
+
+  BuildEvents:
+    Type: AWS::Serverless::Function
+    Condition: UsesCodeBuild
+    Properties:
+      CodeUri: functions/codebuild
+      Policies:
+        - Statement:
+            - Effect: Allow
+              Action: dynamodb:GetItem
+              Resource: !GetAtt Table.Arn
+            - Effect: Allow
+              Action: sqs:SendMessage
+              Resource: !GetAtt WorkQueue.Arn
+      Events:
+        Ended:
+          Type: EventBridgeRule
+          Properties:
+            Pattern:
+              source: [aws.codebuild]
+              detail-type: [CodeBuild Build State Change]
+              detail:
+                project-name: [!Ref CodeBuildProject]
+                build-status: [SUCCEEDED, FAILED, FAULT, TIMED_OUT, STOPPED]
 
   # Receiving mail through SES
 

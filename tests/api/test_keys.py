@@ -9,12 +9,12 @@ from dibs.keys.revocation import MOST_REVOKED
 from tests.support.shop import Shop
 from tests.support.world import template
 
-OPEN = {"GET /v1/health"}
+OPEN = {"GET /v1/health", "GET /", "GET /page/{file}", "GET /openapi.json"}
 ROUTES = [f"{event['Method']} {event['Path']}" for _, event in template().events("HttpApi")]
 
 
 def attempt(world, route, app="shop", **options):
-    method, path = route.replace("{app}", app).split()
+    method, path = route.replace("{app}", app).replace("{file}", "dibs.js").split()
     return world.call(method, re.sub(r"\{\w+\}", "x", path), **options)
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from copy import copy
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
@@ -212,7 +213,7 @@ class World:
 
     def call(self, method, path, body=None, *, key=None, headers=None, on=None):
         handler = serve(lambda: on or self.services, *wiring.routes())
-        api = _api()
+        api = copy(_api())
         api._invoke = lambda _function, event: handler(event, None)
         sent = {"authorization": f"Bearer {key or self.admin}", **(headers or {})}
         raw = (

@@ -24,12 +24,14 @@ if TYPE_CHECKING:
 _USES = (
     "keys.revocation",
     "publishes.workers",
+    "publishes.polling",
     "alerts.workers",
     "alerts.watchdog",
     "jobs.workers",
     "checks.workers",
 )
 _ROUTES = (
+    "page",
     "http.health",
     "keys.routes",
     "publishes.routes",
@@ -73,4 +75,7 @@ def uses() -> "tuple[Use, ...]":
 
 @cache
 def routes() -> "tuple[Route, ...]":
-    return tuple(route for module in _ROUTES for route in import_module(f"dibs.{module}").ROUTES)
+    from dibs.http.openapi import openapi_route
+
+    declared = (route for module in _ROUTES for route in import_module(f"dibs.{module}").ROUTES)
+    return (*declared, openapi_route(routes))

@@ -28,7 +28,7 @@ def _sweep(services: Services, row: AlertRow) -> None:
         if not (receipt.has_settled(effect.event) or receipt.resolved_at == effect.event.at):
             services.outbox.send(effect)
     unchanged = AlertRow.due_at == row.due_at
-    services.table.update(row, [AlertRow.due_at.remove(), AlertRow.due_shard.remove()], unchanged)
+    services.table.update(row, services.table.no_longer_due(), unchanged)
 
 
 def _own_alert(services: Services, effect: OwnAlert) -> None:

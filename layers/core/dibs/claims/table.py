@@ -67,6 +67,9 @@ class Table:
         """The actions that put a row in the `due` index."""
         return [Row.due_at.set(at), Row.due_shard.set(self._shard("due", row))]
 
+    def no_longer_due(self) -> list[Action]:
+        return [Row.due_at.remove(), Row.due_shard.remove()]
+
     def put(self, row: R, when: Condition | None = None) -> Written[R]:
         """Store a whole row."""
         row.due_shard = self._shard("due", row) if row.due_at else None

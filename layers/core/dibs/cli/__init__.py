@@ -18,6 +18,7 @@ _MODULE_OF = {
     **dict.fromkeys(["alert", "resolve", "silence", "channel"], "alerts"),
     **dict.fromkeys(["run", "job"], "jobs"),
     "inbox": "inboxes",
+    "mcp": "agent",
     "status": "status",
     "key": "keys",
     "config": "config",

@@ -1,11 +1,13 @@
 """The `[claims]` and `[orchestrator]` sections."""
 
 from datetime import datetime, timedelta
+from typing import Annotated
 
 from dibs.config.section import Section, Webhook
 from dibs.model.claims import Timing
 from dibs.model.codec import Invalid
 from dibs.model.durations import Duration
+from dibs.model.fields import shaped
 
 # The stream starts work within a second, so what is still waiting after this was lost.
 _RESEND_AFTER = timedelta(seconds=30)
@@ -42,4 +44,12 @@ class WebhookOrchestrator(Webhook, kw_only=True, tag="webhook"):
     pass
 
 
-Orchestrator = WebhookOrchestrator
+class CodeBuildOrchestrator(Section, kw_only=True, tag="codebuild"):
+    project: Annotated[
+        str, shaped(r"[A-Za-z0-9][A-Za-z0-9_-]{1,254}", "a CodeBuild project's name")
+    ]
+    source_version: bool = True
+    """Build the deployment's revision of the project's source. False if it has no source."""
+
+
+Orchestrator = WebhookOrchestrator | CodeBuildOrchestrator

@@ -1,5 +1,6 @@
 """The whole of `dibs.toml`."""
 
+from datetime import timedelta
 from typing import Annotated, Self
 
 from msgspec import Meta, field, structs
@@ -7,7 +8,7 @@ from msgspec import Meta, field, structs
 from dibs.config.channels import MOST_CHANNELS, Channel, Watchdog
 from dibs.config.inboxes import MOST_INBOXES, Check, Inbox
 from dibs.config.jobs import E2B, MOST_SCHEDULED, Scheduled
-from dibs.config.publishes import Claims, Orchestrator
+from dibs.config.publishes import Claims, CodeBuildOrchestrator, Orchestrator
 from dibs.config.section import Section
 from dibs.model.codec import Invalid
 from dibs.model.fields import Name
@@ -24,6 +25,11 @@ class Config(Section, kw_only=True):
     checks: Annotated[dict[Name, Check], Meta(max_length=MOST_SCHEDULED)] = {}
 
     def __post_init__(self) -> None:
+        is_polled = isinstance(self.orchestrator, CodeBuildOrchestrator)
+        if is_polled and self.claims.dead_after < timedelta(minutes=3):
+            raise Invalid(
+                "claims.dead_after", "must be at least 3m, as CodeBuild is polled each minute"
+            )
         for name in self.jobs:
             if name.startswith("dibs."):
                 raise Invalid(f"jobs.{name}", "must not start with `dibs.`; rename it")

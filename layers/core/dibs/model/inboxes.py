@@ -14,7 +14,7 @@ Phrase = Annotated[str, Meta(max_length=1_000)]
 
 
 class LeaseRequest(Input, kw_only=True):
-    duration: Duration = Duration(minutes=10)
+    duration: Duration = field(default_factory=lambda: Duration(minutes=10))
 
     def __post_init__(self) -> None:
         if self.duration > LONGEST_LEASE:

@@ -3,7 +3,9 @@
 from datetime import datetime
 from typing import Protocol
 
+from dibs.adapters.orchestrators.codebuild import CodeBuildOrchestration
 from dibs.adapters.orchestrators.webhook import WebhookOrchestration
+from dibs.config.publishes import CodeBuildOrchestrator
 from dibs.model.claims import Heartbeat
 from dibs.model.effects import DeliveryFailed
 from dibs.model.publishes import Deployment
@@ -24,4 +26,6 @@ def orchestration(services: Services) -> Orchestration:
     configured = services.settings.credentials.orchestrator
     if configured is None:
         raise DeliveryFailed("is not in dibs.toml")
+    if isinstance(configured, CodeBuildOrchestrator):
+        return CodeBuildOrchestration(services, configured)
     return WebhookOrchestration(services, configured)

@@ -1,0 +1,104 @@
+"""The MCP server, with which an agent publishes. Losing is never an error to it.
+
+Told that its publish "failed", an agent goes and edits the Dockerfile.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+
+from dibs.client import Client, DibsError, Refused
+from dibs.model.codec import plain
+from dibs.model.problems import Code
+from dibs.model.publishes import Deployment, Status
+
+# Hosts commonly give up on a tool after a minute.
+_LONGEST_WAIT = 50
+_WAIT = "Wait for it with wait_for_deployment. Change nothing, and do not publish again."
+_ADVICE = {
+    Status.QUEUED: f"This publish is queued, and starts when the running one ends. {_WAIT}",
+    Status.BUILDING: f"The publish is running. {_WAIT}",
+    Status.SUCCEEDED: "The app is published.",
+    Status.FAILED: "The build failed. Read `error` and `logs_url` before changing anything.",
+    Status.CANCELLED: "Someone cancelled this publish. Ask before publishing again.",
+    Status.SUPERSEDED: f"A newer publish has replaced this one. {_WAIT}",
+    Status.ABANDONED: "The builder went silent, which is no fault of the app's. Publish again.",
+}
+
+
+def server(client: Client) -> MCPServer:
+    mcp = MCPServer(
+        "dibs", instructions="Publishes apps, one build at a time.", log_level="WARNING"
+    )
+    reads = ToolAnnotations(read_only_hint=True)
+
+    @mcp.tool()
+    def publish(
+        app: str,
+        slug: str | None = None,
+        revision: str | None = None,
+        source: dict[str, Any] | None = None,
+        sequence: int | None = None,
+        force: bool = False,
+    ) -> dict[str, Any]:
+        """Publish an app. If it is already being published, this names that deployment instead.
+
+        `slug` is its link name, `revision` is what to build, and `source` goes to the builder.
+        A `sequence` below one already accepted is refused, unless `force` is set.
+        """
+        with _explained():
+            try:
+                published = client.publish(
+                    app, slug=slug, revision=revision, source=source, sequence=sequence, force=force
+                )
+            except Refused as refusal:
+                if refusal.code != Code.OUTDATED:
+                    raise
+                advice = "Newer work has already been accepted. Nothing is wrong; change nothing."
+                return {"outcome": refusal.code, "next_step": advice}
+        if published.joined:
+            advice = f"A publish of this app is already running. Nothing has failed. {_WAIT}"
+            return _result(published.deployment) | {
+                "outcome": "publish_in_progress",
+                "next_step": advice,
+            }
+        return _result(published.deployment)
+
+    @mcp.tool(annotations=reads)
+    def wait_for_deployment(
+        app: str, deployment_id: str, seconds: float = _LONGEST_WAIT
+    ) -> dict[str, Any]:
+        """Wait until a deployment ends, or for at most 50 seconds. Call it again if it has not."""
+        with _explained():
+            return _result(
+                client.wait(app, deployment_id, timeout=min(max(seconds, 0.1), _LONGEST_WAIT))
+            )
+
+    @mcp.tool(annotations=reads)
+    def get_app(app: str) -> dict[str, Any]:
+        """Read which of an app's deployments is live, which is building and which is queued."""
+        with _explained():
+            return dict(plain(client.app(app)))
+
+    return mcp
+
+
+def _result(deployment: Deployment) -> dict[str, Any]:
+    return {
+        "outcome": deployment.status.value,
+        "deployment_id": deployment.id,
+        "next_step": _ADVICE[deployment.status],
+        "deployment": plain(deployment),
+    }
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except DibsError as error:
+        raise ToolError(f"{error} The app's code is not the cause.") from None
