@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint lock
+.PHONY: demo test lint tools repro soak bench bench-handlers lock
 
 demo: $(READY)
 	@$(BIN)/dibs demo
@@ -16,6 +16,32 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/cfn-lint template.yaml
+
+# SAM CLI, and a Python 3.13 for the built functions. The stack tests need both.
+tools: .tools/.ready
+
+repro: $(READY) .tools/.ready
+	@$(BIN)/python -m scripts.repro
+
+soak: $(READY)
+	$(BIN)/python -m tests.simulation 10000
+	$(BIN)/python -m tests.simulation.processes 10000
+
+bench-handlers: $(READY)
+	@$(BIN)/python -m benchmarks.handlers
+
+bench: $(READY)
+	@$(BIN)/python -m benchmarks
+
+.tools/.ready: Makefile | $(READY)
+	@python3.13 -V || { echo "Lambda runs Python 3.13. Put python3.13 on PATH."; exit 1; }
+	python3.13 -m venv --clear .tools/lambda
+	$(BIN)/uv pip install --quiet --python .tools/lambda/bin/python ministack==1.5.33 boto3==1.43.106 aws-sam-translator==1.115.0
+	$(BIN)/uv pip install --quiet --python .tools/lambda/bin/python --target .tools/ric awslambdaric==4.2.3
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .tools/sam
+	$(BIN)/uv pip install --quiet --python .tools/sam/bin/python --compile-bytecode aws-sam-cli==1.170.0
+	@mkdir -p .tools/bin && ln -sf ../sam/bin/sam .tools/bin/sam
+	@touch $@
 
 $(READY): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Dibs needs Python 3.11 or later. Run: make PYTHON=/path/to/python3")'

@@ -3,6 +3,10 @@ Transform: AWS::Serverless-2016-10-31
 Description: Dibs makes things happen once.
 
 Parameters:
+  OperatorEmail:
+    Type: String
+    Default: none
+    Description: An address to subscribe to the stack's alarms and default alerts, or none.
   Architecture:
     Type: String
     Default: arm64
@@ -55,6 +59,7 @@ Parameters:
 Conditions:
   ReservesWaits: !Not [!Equals [!Ref WaitConcurrency, "0"]]
   UsesCodeBuild: !Not [!Equals [!Ref CodeBuildProject, none]]
+  HasOperator: !Not [!Equals [!Ref OperatorEmail, none]]
   TakesAlarms: !Not [!Equals [!Ref CloudWatchAlarms, none]]
   ReceivesMail: !Not [!Equals [!Ref MailDomain, none]]
   NeedsRuleSet: !And [!Condition ReceivesMail, !Equals [!Ref MailRuleSet, none]]
@@ -71,6 +76,7 @@ Globals:
     Environment:
       Variables:
         POWERTOOLS_SERVICE_NAME: !Ref AWS::StackName
+        DIBS_AWS_ENDPOINT: ""  # `sam local invoke` can only set a variable that is declared.
         DIBS_TABLE: !Ref Table
         DIBS_INDEX_SHARDS: !Ref IndexShards
         DIBS_WORK_QUEUE: !Ref WorkQueue
@@ -204,9 +210,15 @@ Resources:
       LifecycleConfiguration:
         Rules: [{Status: Enabled, ExpirationInDays: 30}]
 
-  # Alerts go here until dibs.toml names a channel.
+  # The stack's alarms go here, and so do alerts until dibs.toml names a channel. It has no
+  # key because CloudWatch cannot publish to a topic under SNS's own.
   Topic:
     Type: AWS::SNS::Topic
+
+  Operator:
+    Type: AWS::SNS::Subscription
+    Condition: HasOperator
+    Properties: {TopicArn: !Ref Topic, Protocol: email, Endpoint: !Ref OperatorEmail}
 
   Logs:
     Type: AWS::Logs::LogGroup
@@ -678,9 +690,162 @@ Resources:
           - S3Action: {BucketName: !Ref MailBucket, ObjectKeyPrefix: incoming/}
           - LambdaAction: {FunctionArn: !GetAtt Mail.Arn, InvocationType: Event}
 
+  # Watching Dibs itself. These go straight to SNS, so they need no part of Dibs to work.
+
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Effects are parked. Fix the cause in the logs, then run `dibs replay`.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetters.QueueName}]
+      Statistic: Maximum
+      Period: 60
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+
+  FailedEventsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Mail or alarm events are parked. Fix the cause in the logs, then run `dibs replay`.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt FailedEvents.QueueName}]
+      Statistic: Maximum
+      Period: 60
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+
+  StreamAgeAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Builds and alerts are over a minute late. Check the logs, and Lambda's concurrency.
+      Namespace: AWS/Lambda
+      MetricName: IteratorAge
+      Dimensions: [{Name: FunctionName, Value: !Ref Relay}]
+      Statistic: Maximum
+      Period: 60
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 60000
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+
+  ApiErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The API answers 5xx. Check the logs, the table and Lambda's concurrency.
+      Namespace: AWS/ApiGateway
+      MetricName: 5xx
+      Dimensions: [{Name: ApiId, Value: !Ref Api}]
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+
+  WorkerErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A worker is failing, and may park work. Check the logs, then run `dibs replay`.
+      Namespace: Dibs
+      MetricName: worker.failed
+      Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+
+  FailOpenAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The table did not answer in time, so alerts went out without dedupe. Check DynamoDB.
+      Namespace: Dibs
+      MetricName: alert.fail_open
+      Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+
+  UndeliverableAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A channel or the orchestrator refused an effect for good. Run `dibs channel test`.
+      Namespace: Dibs
+      MetricName: effect.undeliverable
+      Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+
+  SweepSilentAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The sweep has not finished for 15 minutes. Check its schedule and the logs.
+      Namespace: Dibs
+      MetricName: sweep.due_rows
+      Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
+      Statistic: SampleCount
+      Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: [!Ref Topic]
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      DashboardBody: !Sub |
+        {"widgets": [
+          {"type": "metric", "width": 8, "properties": {"title": "Publishes", "region": "${AWS::Region}",
+            "metrics": [[{"expression": "SEARCH('{Dibs,service} service=\"${AWS::StackName}\" (publish OR deployment)', 'Sum', 60)"}]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Alerts", "region": "${AWS::Region}",
+            "metrics": [[{"expression": "SEARCH('{Dibs,service} service=\"${AWS::StackName}\" alert', 'Sum', 60)"}]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Jobs and workspaces", "region": "${AWS::Region}",
+            "metrics": [[{"expression": "SEARCH('{Dibs,service} service=\"${AWS::StackName}\" (run OR workspaces)', 'Sum', 60)"}]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Inboxes", "region": "${AWS::Region}",
+            "metrics": [[{"expression": "SEARCH('{Dibs,service} service=\"${AWS::StackName}\" (lease OR mail)', 'Sum', 60)"}]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Effects and workers", "region": "${AWS::Region}",
+            "metrics": [[{"expression": "SEARCH('{Dibs,service} service=\"${AWS::StackName}\" (effect OR worker OR sweep)', 'Sum', 60)"}]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Requests", "region": "${AWS::Region}", "stat": "Sum",
+            "metrics": [["AWS/ApiGateway", "Count", "ApiId", "${Api}"],
+              ["AWS/ApiGateway", "4xx", "ApiId", "${Api}"],
+              ["AWS/ApiGateway", "5xx", "ApiId", "${Api}"]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Stream age, in ms", "region": "${AWS::Region}", "stat": "Maximum",
+            "metrics": [["AWS/Lambda", "IteratorAge", "FunctionName", "${Relay}"]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Oldest message, in s", "region": "${AWS::Region}", "stat": "Maximum",
+            "metrics": [["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${WorkQueue.QueueName}"],
+              ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${UrgentQueue.QueueName}"],
+              ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${AlertsQueue.QueueName}"],
+              ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${DeadLetters.QueueName}"]]}}
+        ]}
+
 Outputs:
   Url:
     Value: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}
+  SettingsPath:
+    Description: Where Parameter Store holds the signing keys and the configuration.
+    Value: !Sub /dibs/${AWS::StackName}
   Topic:
     Description: Subscribe to this to hear from Dibs.
     Value: !Ref Topic

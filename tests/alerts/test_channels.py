@@ -136,7 +136,7 @@ def test_alertmanagers_alerts_are_raised_and_resolved_one_by_one(world, pager):
 
 @pytest.mark.parametrize("order", [(0, 1), (0, 0, 1, 1, 0), (1, 0), (0, 2, 1)])
 def test_a_cloudwatch_alarm_fires_once_and_resolves_in_any_order(world, pager, order):
-    alarm = json.loads((ROOT / "events/alarm.json").read_text())
+    alarm = json.loads((ROOT / "events/alarms.json").read_text())
     ok, unknown = deepcopy(alarm), deepcopy(alarm)
     ok["detail"]["state"] = {"value": "OK", "timestamp": "2027-01-04T12:00:20.000+0000"}
     unknown["detail"]["state"]["value"] = "INSUFFICIENT_DATA"

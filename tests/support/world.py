@@ -175,9 +175,9 @@ class FakeAws:
 
 
 class World:
-    def __init__(self, store, tap=Tap):
+    def __init__(self, store):
         self.clock = FakeClock()
-        self.tap = tap(store)
+        self.tap = Tap(store)
         self.queues = MemoryQueues(self.clock)
         self.web = Web()
         self.aws = FakeAws()

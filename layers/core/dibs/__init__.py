@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dibs.client import ClaimLost, Client, DibsError, NoMail, Refused, Unreachable
+    from dibs.client import ClaimLost, Client, DibsError, Hold, NoMail, Refused, Unreachable
 
-__all__ = ["ClaimLost", "Client", "DibsError", "NoMail", "Refused", "Unreachable"]
+__all__ = ["ClaimLost", "Client", "DibsError", "Hold", "NoMail", "Refused", "Unreachable"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,7 @@
 """AWS clients with explicit timeouts and retries, each made on first use."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -23,8 +23,12 @@ _PATIENCE = Config(
 
 
 class Aws:
-    def __init__(self) -> None:
-        self._session = botocore.session.get_session()
+    def __init__(
+        self, make_client: Callable[..., Any] | None = None, endpoint: str | None = None
+    ) -> None:
+        # botocore by default: importing boto3 would add to every cold start, and give nothing.
+        self._make_client = make_client or botocore.session.get_session().create_client
+        self._endpoint = endpoint
         self._clients: dict[tuple[str, str | None], Any] = {}
         self._lock = threading.Lock()
 
@@ -32,7 +36,9 @@ class Aws:
         if (service, region) not in self._clients:
             with self._lock:  # Clients are thread-safe; making them is not.
                 if (service, region) not in self._clients:
-                    made = self._session.create_client(service, region, config=_PATIENCE)
+                    made = self._make_client(
+                        service, region, endpoint_url=self._endpoint, config=_PATIENCE
+                    )
                     self._clients[service, region] = made
         return self._clients[service, region]
 

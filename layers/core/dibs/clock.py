@@ -10,6 +10,9 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+CLOCK_SKEW = timedelta(seconds=2)
+"""How far apart the clocks of two functions may be."""
+
 
 class Clock:
     def now(self) -> datetime:

@@ -1,7 +1,5 @@
 """Signing keys and configuration, kept in Parameter Store so that they need no table."""
 
-import base64
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -9,10 +7,11 @@ from typing import Any
 
 from dibs.aws import Aws, reaching
 from dibs.clock import Clock
+from dibs.config.packing import pack, unpack
 from dibs.config.schema import Config
 from dibs.config.secrets import redacted
 from dibs.keys.keyring import Keyring, Revocations
-from dibs.model.codec import Invalid, decode, encode
+from dibs.model.codec import decode, encode
 from dibs.model.problems import StoreUnreachable
 from dibs.telemetry import log_fault
 
@@ -23,7 +22,6 @@ _KINDS: dict[str, type] = {
     "config": Config,
     "credentials": Config,
 }
-_LARGEST_PARAMETER = 8_192
 _LONGEST_REFRESH = 0.4
 _RETRY_AFTER = timedelta(seconds=5)
 
@@ -56,6 +54,8 @@ class Settings:
     def keyring(self) -> Keyring:
         # Whoever checks keys needs these too, and one call fetches all three.
         keyring: Keyring = self._get("keyring", "revoked", "config")
+        if not keyring.keys:  # So that the first key works as soon as `dibs init` has printed it.
+            self.forget()
         return keyring
 
     @property
@@ -96,7 +96,7 @@ class Settings:
             return cached.value
         names = (name, *companions)
         stale = {each: kept.value for each in names if (kept := self._cache.get(each))}
-        if len(stale) < len(names):
+        if len(stale) < len(names) or not self._max_age:
             return self._keep(self._fetch(names))[name]
         try:
             # With an older copy in hand, no caller should wait long for a newer one.
@@ -121,8 +121,7 @@ class Settings:
         return {name: self._unpack(name, stored.get(name)) for name in names}
 
     def _unpack(self, name: str, packed: str | None) -> Any:
-        text = zlib.decompress(base64.b64decode(packed)) if packed else b"{}"
-        value: Any = decode(text, _KINDS[name])
+        value: Any = decode(unpack(packed) if packed else b"{}", _KINDS[name])
         return value.over(self._defaults()) if isinstance(value, Config) else value
 
     def _put(self, name: str, text: bytes, *, overwrite: bool = True) -> None:
@@ -136,14 +135,3 @@ class Settings:
                 Tier="Intelligent-Tiering",
                 Overwrite=overwrite,
             )
-
-
-def pack(text: bytes) -> str:
-    packed = base64.b64encode(zlib.compress(text, 9)).decode()
-    if len(packed) > _LARGEST_PARAMETER:
-        raise Invalid(
-            "",
-            f"is {len(packed):,} bytes when compressed, and Parameter Store holds "
-            f"{_LARGEST_PARAMETER:,}; share secrets between entries, or remove some",
-        )
-    return packed

@@ -1,9 +1,12 @@
 """Tells one channel of one event, with receipts when the table answers and without when not."""
 
 from contextlib import suppress
+from datetime import datetime
+
+from msgspec import structs
 
 from dibs.adapters import channels
-from dibs.alerts.events import AboutChannel, Event, Notify, notification
+from dibs.alerts.events import AboutChannel, Notify, notification
 from dibs.alerts.receipts import Receipt, ReceiptsRow, amend
 from dibs.alerts.silences import SilencesRow
 from dibs.alerts.windows import reopen_for
@@ -19,13 +22,12 @@ class KeepReceipt(AboutChannel, kw_only=True):
     """Writes down, once the table is back, how a delivery ended. It waits in the other lane."""
 
     status: DeliveryStatus
+    began_at: datetime
     detail: str | None = None
 
 
 class DeferResolve(AboutChannel, kw_only=True):
     """A resolve that stepped aside for want of its receipt, so as to hold up no alert."""
-
-    table_is_back: bool = False
 
 
 def notify(services: Services, effect: Notify) -> None:
@@ -42,7 +44,7 @@ def _fire(services: Services, effect: Notify) -> None:
         if receipts.of(effect.channel).has_settled(event):
             return _send_overdue_resolve(services, effect, receipts.of(effect.channel))
         if silences.muted_until(event.alert, now):
-            return _conclude(services, effect, receipts, DeliveryStatus.SILENCED)
+            return _conclude(services, effect, receipts, DeliveryStatus.SILENCED, now)
         if event.is_urgent:
             _keep_resolves_behind(services, effect, receipts)
         row = receipts
@@ -52,7 +54,7 @@ def _fire(services: Services, effect: Notify) -> None:
         if row:
             _note_trouble(services, effect, row, str(failure))
         raise
-    return _conclude(services, effect, row, DeliveryStatus.DELIVERED)
+    return _conclude(services, effect, row, DeliveryStatus.DELIVERED, now)
 
 
 def _keep_resolves_behind(services: Services, effect: Notify, row: ReceiptsRow) -> None:
@@ -81,24 +83,19 @@ def _resolve(services: Services, effect: Notify) -> None:
     except DeliveryFailed as failure:
         _note_trouble(services, effect, row, str(failure))
         raise
-    _conclude(services, effect, row, DeliveryStatus.RESOLVED)
+    _conclude(services, effect, row, DeliveryStatus.RESOLVED, now)
 
 
 def resume_resolve(services: Services, effect: DeferResolve) -> None:
-    event, channel, again = effect.event, effect.channel, f"deferred-{digest(effect.id)}"
-    if effect.table_is_back:
-        services.outbox.send(notification(event, channel, cause=effect.id))
-        return
-    services.promptly(lambda: services.table.read(ReceiptsRow.named(event.alert.key)))
-    # Once more to the back, behind the receipts of whatever was sent during the outage.
-    services.outbox.send(DeferResolve(id=again, event=event, channel=channel, table_is_back=True))
+    services.promptly(lambda: services.table.read(ReceiptsRow.named(effect.event.alert.key)))
+    services.outbox.send(notification(effect.event, effect.channel, cause=effect.id))
 
 
 def give_up(services: Services, effect: Notify, cause: str) -> None:
     # No report about a report, or two broken channels would talk about each other for ever.
     if not effect.event.alert.key.startswith(UNDELIVERABLE):
         report_undeliverable(services, effect, cause, about=f"channel/{effect.channel}")
-    _conclude(services, effect, None, DeliveryStatus.FAILED, cause)
+    _conclude(services, effect, None, DeliveryStatus.FAILED, services.clock.now(), cause)
 
 
 def _send(services: Services, effect: Notify) -> None:
@@ -116,7 +113,7 @@ def _note_trouble(services: Services, effect: Notify, row: ReceiptsRow, cause: s
         if not (last and last.status is DeliveryStatus.RETRYING and last.detail == cause):
             receipt.last = Delivery(effect.channel, DeliveryStatus.RETRYING, now, cause)
         if effect.event.state is State.RESOLVED:
-            receipt.resolving_until = None
+            receipt.resolving_until = now
 
     now = services.clock.now()
     with suppress(StoreUnreachable):
@@ -128,6 +125,7 @@ def _conclude(
     effect: Notify,
     row: ReceiptsRow | None,
     status: DeliveryStatus,
+    began_at: datetime,
     detail: str | None = None,
 ) -> None:
     """Keep the receipt now if the table has been answering, or else leave it to the queue."""
@@ -136,6 +134,7 @@ def _conclude(
         event=effect.event,
         channel=effect.channel,
         status=status,
+        began_at=began_at,
         detail=detail,
     )
     if row:
@@ -153,7 +152,7 @@ def keep_receipt(services: Services, ending: KeepReceipt, row: ReceiptsRow | Non
     def note(receipt: Receipt) -> Receipt:
         receipt.last = delivery
         if status is DeliveryStatus.RESOLVED:
-            receipt.end_resolve(event)
+            receipt.end_resolve(event, delivery.at)
         elif status is DeliveryStatus.DELIVERED and not receipt.has_settled(event):
             receipt.note_firing(event)
             receipt.is_open = True
@@ -163,9 +162,11 @@ def keep_receipt(services: Services, ending: KeepReceipt, row: ReceiptsRow | Non
     receipt = amend(services, row or ReceiptsRow.named(event.alert.key), ending.channel, note)
     if status is DeliveryStatus.DELIVERED:
         _send_overdue_resolve(services, ending, receipt)
+        if row is None and receipt.may_have_closed(event, ending.began_at):
+            again = structs.replace(event, id=digest(event.id), redoes=event.window_id)
+            services.outbox.send(notification(again, ending.channel))
 
 
 def _send_overdue_resolve(services: Services, about: AboutChannel, receipt: Receipt) -> None:
-    overdue: Event | None = receipt.overdue_resolve(about.event.alert)
-    if overdue:
+    if overdue := receipt.overdue_resolve(about.event.alert):
         services.outbox.send(notification(overdue, about.channel))

@@ -58,16 +58,21 @@ class Intake:
         services, now = self._services, self._services.clock.now()
         event_id, at = origin or (new_id(now), now)
         self._memory.forget(key)
-        # Whatever comes while its caller waits is concurrent with it. If it is abandoned and
-        # lands later, it ends nothing newer than that.
-        ends_up_to = at if origin else now + timedelta(seconds=TABLE_DEADLINE)
-        if self._ask_table(lambda: close_window(services.table, key, event_id, at, ends_up_to)):
+
+        def is_awaited() -> bool:
+            return origin is None and self._is_in_time(now)
+
+        if self._ask_table(lambda: close_window(services.table, key, event_id, at, is_awaited)):
             reason = Reason.RESOLVED
         else:
             self._send([LateResolve(id=event_id, key=key, at=at)])
             reason = Reason.FAIL_OPEN
         record(f"alert.{reason}", key=key, event_id=event_id)
         return AlertAnswer(Outcome.ACCEPTED, reason)
+
+    def _is_in_time(self, began: datetime) -> bool:
+        """False for work that was abandoned at the deadline, and has carried on by itself."""
+        return self._services.clock.now() - began < timedelta(seconds=TABLE_DEADLINE)
 
     def _ask_table(self, work: Callable[[], None]) -> bool:
         if not self._table_failed:
@@ -90,8 +95,8 @@ class Intake:
         if muted_until := silences.muted_until(self._services, alert, now):
             return answer(AlertAnswer(Outcome.SUPPRESSED, Reason.SILENCED, muted_until))
         row = open_window(table, event, now, until).row
-        in_time = self._services.clock.now() - now < timedelta(seconds=TABLE_DEADLINE)
-        if row.event_id != event.id and not row.covers(alert, now) and is_live and in_time:
+        may_retry = is_live and self._is_in_time(now)
+        if row.event_id != event.id and not row.covers(alert, now) and may_retry:
             # Something newer is on the row, and we have now seen it, so we come after it.
             event = structs.replace(event, id=digest(event.id), at=row.changed_at)
             row = open_window(table, event, now, until).row

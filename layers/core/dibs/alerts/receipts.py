@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from dibs.alerts.events import Event
 from dibs.alerts.windows import KEPT_FOR
 from dibs.claims.rows import Json, Row
+from dibs.clock import CLOCK_SKEW
 from dibs.model.alerts import Alert, Delivery, State
 from dibs.model.ids import digest
 from dibs.services import Services
@@ -29,6 +30,7 @@ class Receipt(Struct, kw_only=True, omit_defaults=True):
     resolved_at: datetime | None = None
     """The newest resolve to arrive, whether or not there was anything to end."""
     resolving_until: datetime | None = None
+    """When the last resolve to be sent was, or will have been, answered."""
     last: Delivery | None = None
 
     def has_settled(self, event: Event) -> bool:
@@ -49,9 +51,15 @@ class Receipt(Struct, kw_only=True, omit_defaults=True):
             return True
         return False
 
-    def end_resolve(self, event: Event) -> None:
+    def end_resolve(self, event: Event, now: datetime) -> None:
         self.is_open = self.is_open and not self._is_ended_by(event.at)
-        self.resolving_until = None
+        self.resolving_until = now
+
+    def may_have_closed(self, event: Event, sent_at: datetime) -> bool:
+        """Whether an older resolve went out after an alert that had no receipt to stop it."""
+        is_older = self.resolved_at is not None and self.resolved_at < event.at
+        ended = self.resolving_until
+        return is_older and ended is not None and ended > sent_at - CLOCK_SKEW
 
     def overdue_resolve(self, alert: Alert) -> Event | None:
         """The resolve that overtook its alert, and has to follow it after all."""

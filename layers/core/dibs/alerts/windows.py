@@ -1,5 +1,6 @@
 """A key's dedupe window: one row, claimed by one conditional write."""
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from pynamodb.attributes import UnicodeAttribute, UnicodeSetAttribute
@@ -75,14 +76,19 @@ def reopen_for(table: Table, event: Event, channel: str) -> None:
     table.update(AlertRow.named(event.alert.key), [AlertRow.owed.add({channel})], same_window)
 
 
-def close_window(table: Table, key: str, event_id: str, at: datetime, ends_up_to: datetime) -> None:
-    """Resolve a key, unless it was raised or repeated after `ends_up_to`."""
+def close_window(
+    table: Table,
+    key: str,
+    event_id: str,
+    at: datetime,
+    is_awaited: Callable[[], bool] = lambda: False,
+) -> None:
+    """While its caller waits, a resolve ends whatever it finds; later, only what came before it."""
 
     def decide(row: AlertRow) -> None:
         raised = [each for each in (row.event and row.event.at, row.repeated_at) if each]
-        if any(each > ends_up_to for each in raised) or (
-            row.resolve and row.resolve.id == event_id
-        ):
+        is_outdated = any(each > at for each in raised) and not is_awaited()
+        if is_outdated or (row.resolve and row.resolve.id == event_id):
             return
         moment = max(at, row.changed_at + TICK) if row.changed_at else at
         alert = row.event.alert if row.event else Alert(key=key, title=key)

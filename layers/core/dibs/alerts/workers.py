@@ -43,7 +43,7 @@ def _own_alert(services: Services, effect: OwnAlert) -> None:
 
 
 def _late_resolve(services: Services, effect: LateResolve) -> None:
-    close_window(services.table, effect.key, effect.id, effect.at, effect.at)
+    close_window(services.table, effect.key, effect.id, effect.at)
 
 
 USE = Use(

@@ -14,6 +14,7 @@ from dibs.model.problems import Code
 _MODULE_OF = {
     "demo": "local",
     "dev": "local",
+    **dict.fromkeys(["init", "replay"], "stack"),
     **dict.fromkeys(["publish", "cancel", "redeploy", "unpublish"], "publishes"),
     **dict.fromkeys(["alert", "resolve", "silence", "channel"], "alerts"),
     **dict.fromkeys(["run", "job"], "jobs"),

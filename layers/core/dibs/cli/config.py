@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dibs.cli.commands import Commands, Exit, Failure, show
+from dibs.cli.stack import add_stack_options, stack_of
 from dibs.config.reader import ConfigError, read_config
 from dibs.config.schema import Config
 from dibs.config.secrets import redacted
@@ -16,8 +17,18 @@ DEFAULT_FILE = Path("dibs.toml")
 
 def register(commands: Commands) -> None:
     config = commands.group("config", "Check dibs.toml, and push it to a stack.")
-    parser = config.add("check", check)
-    parser.add_argument("file", metavar="FILE", type=Path, nargs="?", default=DEFAULT_FILE)
+    checking, pushing = config.add("check", check), config.add("push", push)
+    for parser in (checking, pushing):
+        parser.add_argument("file", metavar="FILE", type=Path, nargs="?", default=DEFAULT_FILE)
+    add_stack_options(pushing)
+
+
+def push(options: Namespace) -> None:
+    """Replace a stack's configuration with a file's."""
+    config = load(options.file)
+    with stack_of(options) as stack:
+        stack.push(config)
+    show(options, {"stack": stack.name}, f"Pushed. {stack.name} uses it within a minute.")
 
 
 def check(options: Namespace) -> None:

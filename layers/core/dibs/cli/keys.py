@@ -2,7 +2,8 @@
 
 from argparse import Namespace
 
-from dibs.cli.commands import Commands, duration, say, show, utf8
+from dibs.cli.commands import Commands, Failure, duration, say, show, utf8, when
+from dibs.cli.stack import add_stack_options, stack_of
 from dibs.client import Client
 from dibs.model.keys import Scope
 
@@ -22,6 +23,8 @@ def register(commands: Commands) -> None:
     )
     parser.add_argument("--expires-in", type=duration, metavar="DURATION")
     keys.add("revoke", revoke).add_argument("id", metavar="KEY_ID")
+    add_stack_options(keys.add("rotate", rotate))
+    add_stack_options(keys.add("retire", retire))
 
 
 def create(options: Namespace) -> None:
@@ -36,6 +39,27 @@ def revoke(options: Namespace) -> None:
     """Revoke an API key."""
     Client().revoke_key(options.id)
     show(options, {"id": options.id}, f"{options.id} stops working within a minute")
+
+
+def rotate(options: Namespace) -> None:
+    """Add a signing key. All existing API keys keep working."""
+    with stack_of(options) as stack:
+        from dibs.keys import signing
+
+        starts = signing.rotate(stack.settings, stack.clock.now()).signs_from
+    advice = "After that, replace each API key, and then run `dibs key retire`."
+    show(options, {"signs_from": starts}, f"A new key signs from {when(starts)}. {advice}")
+
+
+def retire(options: Namespace) -> None:
+    """End every API key and token that was issued before the last rotation took effect."""
+    with stack_of(options) as stack:
+        from dibs.keys import signing
+
+        count = len(signing.retire(stack.settings, stack.clock.now()))
+    if not count:
+        raise Failure("No signing key is out of use. Run `dibs key rotate`, and wait two minutes.")
+    show(options, {"retired": count}, "Retired. The older API keys stop working within a minute.")
 
 
 def _list(text: str) -> list[str]:

@@ -2,12 +2,13 @@
 
 from dibs.client.alerts import Alerts
 from dibs.client.errors import ClaimLost, DibsError, NoMail, Refused, Unreachable
+from dibs.client.hold import Hold
 from dibs.client.inboxes import Inboxes
 from dibs.client.jobs import Jobs
 from dibs.client.keys import Keys
 from dibs.client.publishes import Publishes
 
-__all__ = ["ClaimLost", "Client", "DibsError", "NoMail", "Refused", "Unreachable"]
+__all__ = ["ClaimLost", "Client", "DibsError", "Hold", "NoMail", "Refused", "Unreachable"]
 
 
 class Client(Publishes, Alerts, Jobs, Inboxes, Keys):

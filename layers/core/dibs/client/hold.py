@@ -2,9 +2,10 @@
 
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 from dibs.client.errors import ClaimLost, Refused, Unreachable
 from dibs.client.transport import Transport
@@ -38,6 +39,14 @@ class Hold:
         self._confirmed_at = asked_at
         self._refused = False
         self._over = threading.Event()
+
+    @classmethod
+    def from_webhook(cls, data: Mapping[str, Any]) -> Self:
+        """Take up the claim of a `deployment.start` or a `job.start`, or raise `ClaimLost`."""
+        api = Transport(data["finish_url"].removesuffix("/finish"), data["token"])
+        hold = cls(api, "", data["token"], Timing(**data["timing"]), time.monotonic())
+        hold.confirm()
+        return hold
 
     @property
     def lost(self) -> bool:

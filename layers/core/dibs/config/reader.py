@@ -8,8 +8,9 @@ from typing import Annotated, Any, get_args, get_origin
 
 from msgspec import structs
 
+from dibs.config.packing import pack
 from dibs.config.schema import Config
-from dibs.model.codec import Invalid, convert
+from dibs.model.codec import Invalid, convert, encode
 
 LARGEST_FILE = 1_000_000
 _VARIABLE = re.compile(r"\$(\$?)\{([^}]*)\}")
@@ -43,7 +44,9 @@ def parse_config(text: str, environment: Mapping[str, str]) -> Config:
     except RecursionError:
         raise Invalid("", "is nested too deeply") from None
     _check_named_entries(document)
-    return convert(document, Config)
+    config = convert(document, Config)
+    pack(encode(config))  # Refuses one that could not be pushed.
+    return config
 
 
 def _check_named_entries(document: dict[str, Any]) -> None:

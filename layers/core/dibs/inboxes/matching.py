@@ -4,14 +4,14 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
+from dibs.clock import CLOCK_SKEW
 from dibs.model.ids import digest
 from dibs.model.inboxes import Lease, MessageQuery, Miss, NearMiss
 
 LABEL = re.compile(r"dibs[0-9a-f]{16}", re.IGNORECASE)
 MOST_NEAR_MISSES = 20
-_CLOCK_SKEW = timedelta(seconds=2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +45,7 @@ def judge(arrival: Arrival, lease: Lease, wanted: MessageQuery) -> Miss | None:
     is_addressed = lease.address in arrival.recipients
     is_ours = is_addressed and (lease.label in lease.address or lease.label in arrival.labels)
     # Nobody knew the label before the lease, so mail that has it is only early by a clock.
-    starts_at = lease.starts_at - _CLOCK_SKEW if is_ours else lease.starts_at
+    starts_at = lease.starts_at - CLOCK_SKEW if is_ours else lease.starts_at
     before, after = arrival.came_before, arrival.came_after
     if arrival.received_at < starts_at if before is None else before:
         return Miss.BEFORE_LEASE

@@ -8,6 +8,7 @@ from typing import Any
 
 from dibs.aws import reaching
 from dibs.claims.rows import Json, Row
+from dibs.clock import CLOCK_SKEW
 from dibs.config.inboxes import SesInbox
 from dibs.inboxes.mailbox import finding
 from dibs.inboxes.matching import LABEL, MOST_NEAR_MISSES, Arrival
@@ -22,7 +23,6 @@ INCOMING, _PARSED = "incoming/", "parsed/"
 # As long as the bucket's lifecycle rule, and longer than any lease can be read.
 _KEPT_FOR = timedelta(days=3)
 _LOOK_BACK = timedelta(days=1)
-_CLOCK_SKEW = timedelta(seconds=2)
 _MOST_MAIL = 1_000
 
 
@@ -103,7 +103,7 @@ class SesMailbox:
 
     @property
     def _earliest(self) -> datetime:
-        return self.lease.starts_at - _CLOCK_SKEW
+        return self.lease.starts_at - CLOCK_SKEW
 
 
 def _newest(services: Services, address: str, before: datetime) -> list[Arrival]:

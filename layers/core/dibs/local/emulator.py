@@ -49,7 +49,9 @@ def isolated_environment(endpoint: str) -> dict[str, str]:
 
 
 @contextmanager
-def emulator(settings: Mapping[str, str] | None = None) -> Iterator[str]:
+def emulator(
+    settings: Mapping[str, str] | None = None, python: str = sys.executable
+) -> Iterator[str]:
     """Yield its URL at once, so that the caller can work while it starts. See `await_port`."""
     port = free_port()
     with TemporaryDirectory(prefix="dibs-", ignore_cleanup_errors=True) as scratch:
@@ -69,7 +71,7 @@ def emulator(settings: Mapping[str, str] | None = None) -> Iterator[str]:
             **(settings or {}),
         }
         with subprocess.Popen(
-            ["/bin/sh", "-c", _UNTIL_PARENT_ENDS, "sh", sys.executable, "-m", "ministack"],
+            ["/bin/sh", "-c", _UNTIL_PARENT_ENDS, "sh", python, "-m", "ministack"],
             env=environment,
             cwd=scratch,
             stdin=subprocess.PIPE,

@@ -104,7 +104,6 @@ def _provision(template: Template, endpoint: str) -> None:
         create_resources(template, Aws())
     except (BotoCoreError, ClientError, ValueError) as error:
         raise StartupError(f"The emulator at {endpoint} cannot be used: {error}") from None
-    template.values.update(Api="local", OwnRuleSet="local")
     for _, function in template.functions():
         os.environ.update(template.environment(function))
 

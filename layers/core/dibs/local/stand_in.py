@@ -8,9 +8,7 @@ from typing import Any
 
 from dibs.client import DibsError
 from dibs.client.hold import Hold
-from dibs.client.transport import Transport
 from dibs.local.receiver import Received
-from dibs.model.claims import Timing
 
 _PHASES = ("installing", "building", "releasing")
 
@@ -31,10 +29,8 @@ class StandInOrchestrator:
             threading.Thread(target=self._build, args=(message.data,), daemon=True).start()
 
     def _build(self, start: Any) -> None:
-        deployment, token = start["deployment"], start["token"]
-        api = Transport(start["finish_url"].removesuffix("/finish"), token)
-        hold = Hold(api, "", token, Timing(**start["timing"]), time.monotonic())
-        with suppress(DibsError), hold:
+        deployment = start["deployment"]
+        with suppress(DibsError), Hold.from_webhook(start) as hold:
             for phase in _PHASES:
                 hold.progress(phase)
                 if hold.cancelled:

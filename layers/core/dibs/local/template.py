@@ -42,6 +42,8 @@ class Template:
             "AWS::Partition": "aws",
             "AWS::URLSuffix": "invalid",
             "AWS::NoValue": None,
+            "Api": "local",
+            "OwnRuleSet": "local",
         }
         """What each `Ref` and `GetAtt` gives. A resource adds its own once it exists."""
 

@@ -91,6 +91,8 @@ class Triggers:
         )["ShardIterator"]
         while not self._stopped.is_set():
             page = streams.get_records(ShardIterator=cursor, Limit=trigger["BatchSize"])
+            for each in page["Records"]:  # The SDK makes this a datetime, and Lambda does not.
+                each["dynamodb"].pop("ApproximateCreationDateTime", None)
             if wanted := [r for r in page["Records"] if any(matches(p, r) for p in patterns)]:
                 self._relay(function, wanted, trigger["MaximumRetryAttempts"])
                 last = page["Records"][-1]["dynamodb"]["SequenceNumber"]

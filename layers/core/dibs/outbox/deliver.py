@@ -46,17 +46,27 @@ def deliver_batch(services: Services, uses: Sequence[Use], event: SQSEvent) -> d
             int(each.attributes.approximate_receive_count),
             datetime.fromtimestamp(first_tried, UTC),
         )
-        if not deliver(services, uses, message):
+        try:
+            is_done = deliver(services, uses, message)
+        except Exception:
+            log_fault("deliver failed", message_id=each.message_id)
+            record("worker.failed", worker="deliver")
+            is_done = False
+        if not is_done:
             held_back = records[position:]
             return {"batchItemFailures": [{"itemIdentifier": m.message_id} for m in held_back]}
     return {"batchItemFailures": []}
 
 
+def read_effect(uses: Sequence[Use], body: str) -> tuple[Performer[Any], Effect]:
+    performers = {each.effect.__name__: each for use in uses for each in use.performers}
+    performer = performers[decode(body, _Tagged).type]
+    return performer, decode(body, performer.effect)
+
+
 def deliver(services: Services, uses: Sequence[Use], message: Message) -> bool:
     """Whether the message is done with. One that keeps raising ends in the dead-letter queue."""
-    performers = {each.effect.__name__: each for use in uses for each in use.performers}
-    performer = performers[decode(message.body, _Tagged).type]
-    effect = decode(message.body, performer.effect)
+    performer, effect = read_effect(uses, message.body)
     correlation_id.set(effect.id)
     pause: float = min(2 ** (message.attempt - 1), _LONGEST_BACKOFF)
     try:

@@ -14,13 +14,14 @@ class Queues:
         self._aws = aws
         self._urls = urls
 
-    def send(self, effect: Effect) -> None:
+    def send(self, effect: Effect, again: str = "") -> None:
+        """For five minutes the queue drops a repeat, unless `again` sets it apart."""
         with reaching("The queue"):
             self._aws.client("sqs").send_message(
                 QueueUrl=self._urls[effect.lane],
                 MessageBody=encode(effect).decode().translate(_REFUSED_BY_SQS),
                 MessageGroupId=digest(effect.group),
-                MessageDeduplicationId=digest(effect.id),
+                MessageDeduplicationId=digest(effect.id, again),
             )
 
     def postpone(self, effect: Effect, receipt_handle: str, seconds: float) -> None:

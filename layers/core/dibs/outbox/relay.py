@@ -20,7 +20,7 @@ def relay_batch(
             relay(services, uses, change.get("OldImage"), change["NewImage"])
         except Exception:
             log_fault("relay failed", keys=change["Keys"])
-            record("relay.failed")
+            record("worker.failed", worker="relay")
             return {"batchItemFailures": [{"itemIdentifier": change["SequenceNumber"]}]}
     return {"batchItemFailures": []}
 

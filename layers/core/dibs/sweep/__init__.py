@@ -41,5 +41,6 @@ def _survives(step: Callable[[], None]) -> bool:
         step()
     except Exception:
         log_fault("sweep step failed")
+        record("worker.failed", worker="sweep")
         return False
     return True

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from dibs.adapters.e2b import Sandboxes
+from dibs.clock import CLOCK_SKEW
 from dibs.jobs import runs
 from dibs.jobs.rules import Starter
 from dibs.jobs.store import JobRow
@@ -22,7 +23,6 @@ from dibs.workspaces.store import WorkspaceRow
 
 JOB = "dibs.reconciler"
 _TERMS = Terms(every=Duration(minutes=2), idempotent=True)
-_CLOCK_SKEW = timedelta(seconds=2)
 # The function's own limit is a minute later, and the next tick comes just after that.
 _TIME_LIMIT = timedelta(seconds=220)
 _THREADS = 8
@@ -103,7 +103,7 @@ class Pass:
 
     def _may_have_drifted(self, row: WorkspaceRow) -> bool:
         # A record written since the listing began knows more than the listing does.
-        is_older = row.updated_at < self._began - _CLOCK_SKEW
+        is_older = row.updated_at < self._began - CLOCK_SKEW
         return is_older and self._listed.get(row.sandbox_id, WorkspaceState.GONE) not in (
             row.state,
             None,

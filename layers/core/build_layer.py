@@ -1,0 +1,76 @@
+"""Assembles the Lambda layer: python3.13 build_layer.py FOLDER"""
+
+import compileall
+import gzip
+import json
+import py_compile
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+_HERE = Path(__file__).parent
+_NOT_ON_LAMBDA = (
+    "agent.py",
+    "cli",
+    "client",
+    "local",
+    "operate",
+    "pytest_plugin.py",
+    "__main__.py",
+)
+_SERVICES = {"codebuild", "dynamodb", "s3", "ses", "sesv2", "sns", "sqs", "ssm"}
+
+
+def build(target: Path) -> None:
+    _install(target, "aarch64")
+    with TemporaryDirectory() as other:
+        # Compiled modules have the architecture in their names, so both can lie side by side.
+        _install(Path(other), "x86_64")
+        for module in Path(other).rglob("*.so"):
+            shutil.copy(module, target / module.relative_to(other))
+    left_out = shutil.ignore_patterns("__pycache__", *_NOT_ON_LAMBDA)
+    shutil.copytree(_HERE / "dibs", target / "dibs", ignore=left_out)
+    slim_botocore(target / "botocore" / "data")
+    precompile(target)
+
+
+def _install(target: Path, machine: str) -> None:
+    platforms = [f"--platform=manylinux{glibc}_{machine}" for glibc in ("2014", "_2_28")]
+    options = ["--quiet", "--no-deps", "--no-compile", "--only-binary=:all:", *platforms]
+    wanted = ["--requirement", str(_HERE / "requirements.txt"), "--target", str(target)]
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, *wanted], check=True)
+
+
+def slim_botocore(data: Path) -> None:
+    """Each cold start reads these files. Keep the services that Dibs calls, without their prose."""
+    for folder in data.iterdir():
+        if folder.is_dir() and folder.name not in _SERVICES:
+            shutil.rmtree(folder)
+    prefixes = set()
+    for packed in data.glob("*/*/service-2.json.gz"):
+        model = json.loads(gzip.decompress(packed.read_bytes()), object_hook=_without_prose)
+        prefixes.add(model["metadata"]["endpointPrefix"])
+        packed.with_suffix("").write_text(json.dumps(model, separators=(",", ":")))
+        packed.unlink()
+    endpoints = json.loads((data / "endpoints.json").read_text())
+    for partition in endpoints["partitions"]:
+        partition["services"] = {n: s for n, s in partition["services"].items() if n in prefixes}
+    (data / "endpoints.json").write_text(json.dumps(endpoints, separators=(",", ":")))
+
+
+def _without_prose(node: dict[str, Any]) -> dict[str, Any]:
+    return node | {"documentation": ""} if isinstance(node.get("documentation"), str) else node
+
+
+def precompile(target: Path) -> None:
+    """Lambda cannot cache bytecode, and SAM's zip loses the times that the usual kind needs."""
+    mode = py_compile.PycInvalidationMode.UNCHECKED_HASH
+    if not compileall.compile_dir(target, quiet=1, invalidation_mode=mode, ddir="/opt/python"):
+        sys.exit("The layer did not compile; the errors are above.")
+
+
+if __name__ == "__main__":
+    build(Path(sys.argv[1]))

@@ -1,0 +1,1 @@
+"""What an operator does to a deployed stack, with AWS credentials rather than an API key."""

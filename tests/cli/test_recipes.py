@@ -1,0 +1,85 @@
+"""The manual's recipes, run as they are written."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from dibs.local.demo.scene import at_once
+from dibs.local.emulator import await_port, free_port
+from tests.support.live import ROOT
+from tests.support.world import SECRET
+
+RECIPES = ROOT / "docs/recipes"
+
+
+@pytest.fixture(scope="module")
+def port():
+    return free_port()
+
+
+@pytest.fixture(scope="module")
+def dibs(cluster, port):
+    orchestrator = {"type": "webhook", "url": f"http://127.0.0.1:{port}", "secret": SECRET}
+    return cluster({"orchestrator": orchestrator}, 1)[0]
+
+
+def script(path, line):
+    path.write_text(f"#!/bin/sh\n{line}\n")
+    path.chmod(0o755)
+
+
+def shell(command, folder, **variables):
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    env = {"PATH": path, "HOME": str(folder), **variables}
+    return subprocess.run(
+        ["sh", "-c", command], cwd=folder, env=env, capture_output=True
+    ).returncode
+
+
+def test_github_actions_never_ships_an_older_run_over_a_newer(dibs, tmp_path):
+    step = yaml.safe_load((RECIPES / "deploy.yml").read_text())["jobs"]["deploy"]["steps"][-1][
+        "run"
+    ]
+    script(tmp_path / "deploy.sh", "echo $GITHUB_SHA >> shipped")
+    access = {
+        "DIBS_URL": dibs.url,
+        "DIBS_API_KEY": dibs.client.create_key(["build"], apps=["shop"]).key,
+    }
+    statuses = [
+        shell(step, tmp_path, GITHUB_SHA=f"sha{n}", GITHUB_RUN_NUMBER=n, **access) for n in "132"
+    ]
+    assert (statuses, (tmp_path / "shipped").read_text()) == ([0, 0, 1], "sha1\nsha3\n")
+
+
+def test_the_crontab_line_runs_on_one_of_three_hosts(dibs, tmp_path):
+    command = (RECIPES / "crontab").read_text().splitlines()[-1].split(maxsplit=5)[5]
+    key = dibs.client.create_key(["job"]).key
+    (tmp_path / ".dibs").write_text(f"export DIBS_URL={dibs.url} DIBS_API_KEY={key}")
+    script(tmp_path / "backup.sh", "echo ran >> log")
+    assert at_once(3, lambda _: shell(command, tmp_path)) == [0, 0, 0]
+    assert (tmp_path / "log").read_text() == "ran\n"
+
+
+def test_the_orchestrator_builds_and_reports(dibs, port, tmp_path):
+    script(tmp_path / "build.sh", 'echo $1 $REVISION $FENCE >> built; test "$REVISION" = good')
+    command, env = (
+        [sys.executable, RECIPES / "orchestrator.py", str(port)],
+        {**os.environ, "ORCHESTRATOR_SECRET": SECRET},
+    )
+    with subprocess.Popen(command, cwd=tmp_path, env=env) as orchestrator:
+        try:
+            await_port(f":{port}")
+            ended = [
+                dibs.client.wait(
+                    "blog", dibs.client.publish("blog", revision=each).deployment.id, timeout=30
+                )
+                for each in ("good", "bad")
+            ]
+        finally:
+            orchestrator.kill()
+    assert [each.status for each in ended] == ["succeeded", "failed"]
+    assert (tmp_path / "built").read_text() == "blog good 1\nblog bad 2\n"

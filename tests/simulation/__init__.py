@@ -1,0 +1,1 @@
+"""Drives the real service through seeded, random histories, and checks its guarantees."""

@@ -1,0 +1,52 @@
+"""What the template promises, as far as reading it can show."""
+
+import json
+
+from dibs.local.template import Template
+
+EVERY_PART = {"MailDomain": "x.test", "CloudWatchAlarms": "*", "CodeBuildProject": "apps"}
+TEMPLATE = Template(EVERY_PART)
+RESOURCES = TEMPLATE.document["Resources"]
+
+
+def functions_with(text):
+    """The functions whose own policies, or the shared ones that they name, mention `text`."""
+
+    def spelled_out(policy):
+        return RESOURCES[policy["Ref"]] if "Ref" in policy else policy
+
+    return {
+        name
+        for name, function in TEMPLATE.functions()
+        if text in json.dumps([spelled_out(each) for each in function["Policies"]])
+    }
+
+
+def test_secrets_are_read_only_where_they_are_used():
+    assert functions_with("/credentials") == {"Deliver", "Inbox", "Probe", "Reconcile"}
+    answering = {name for name, _ in TEMPLATE.events("HttpApi")}
+    assert functions_with("/keyring") == answering | {"Deliver"}
+    assert functions_with("ssm:PutParameter") == {"Deliver"}
+
+
+def test_no_role_scans_or_has_a_wildcard_action():
+    assert functions_with("dynamodb:Scan") == functions_with("dynamodb:*") == set()
+    assert functions_with('"Resource": "*"') == {"Inbox"}
+
+
+def test_a_message_stays_invisible_for_six_times_the_functions_timeout():
+    for function, trigger in TEMPLATE.events("SQS"):
+        queue = RESOURCES[trigger["Queue"]["Fn::GetAtt"].removesuffix(".Arn")]["Properties"]
+        assert queue["VisibilityTimeout"] >= 6 * RESOURCES[function]["Properties"]["Timeout"]
+
+
+def test_the_table_outlives_the_stack_and_can_be_restored():
+    table = RESOURCES["Table"]
+    assert table["DeletionPolicy"].startswith("Retain")
+    assert table["Properties"]["PointInTimeRecoverySpecification"]["PointInTimeRecoveryEnabled"]
+
+
+def test_each_alarm_goes_straight_to_sns_and_the_dashboard_is_json():
+    for _, alarm in TEMPLATE.resources("AWS::CloudWatch::Alarm"):
+        assert alarm["AlarmActions"] == [{"Ref": "Topic"}]
+    assert json.loads(RESOURCES["Dashboard"]["Properties"]["DashboardBody"]["Fn::Sub"])["widgets"]
