@@ -26,6 +26,7 @@ repro: $(READY) .tools/.ready
 soak: $(READY)
 	$(BIN)/python -m tests.simulation 10000
 	$(BIN)/python -m tests.simulation.processes 10000
+	OPENAPI_EXAMPLES=200 $(BIN)/pytest -q -n 2 tests/api/test_openapi.py
 
 bench-handlers: $(READY)
 	@$(BIN)/python -m benchmarks.handlers

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import pairwise
 
 from tests.simulation.machine import LATE_LIFE, TASK_LIFE, require
 
@@ -72,7 +73,7 @@ class Alerters:
                     key,
                 )
                 self._check_last_word(calls, heard)
-            for first, second in zip(accepted, accepted[1:], strict=False):
+            for first, second in pairwise(accepted):
                 is_repeat = "P0" < second.severity >= first.severity and first.is_before(second)
                 is_open = second.over_by + _BLUR < first.began + WINDOW
                 ended = any(

@@ -14,7 +14,7 @@ from dibs.sweep import SweepIncomplete, sweep
 from tests.support.memory import MemoryTable
 from tests.support.world import WRITES, Crash, World
 
-FAULTS = ("crash", "throttle", "lose reply", "resend", "late write")
+FAULTS = ("crash", "throttle", "lose reply", "resend", "late write", "late copy")
 SKEWS = (-1, 0, 1)
 # A function that is still running after this has timed out. A late write lands within a minute.
 TASK_LIFE, LATE_LIFE = timedelta(seconds=8), timedelta(minutes=1)
@@ -111,6 +111,9 @@ class Machine(World):
         task.faults.append(fault)
         if fault == "crash":
             raise Crash
+        if fault == "late copy":  # The resend is answered, and the first try is yet to land.
+            self.late += [(self.now, perform)] * is_write
+            return perform()
         if fault == "late write" and is_write:
             self.late.append((self.now, perform))
         elif fault != "throttle":

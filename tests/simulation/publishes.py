@@ -29,7 +29,7 @@ class Publishers:
         body = {
             "revision": dice.choice("xyz"),
             "slug": dice.choice([None, None, None, "one", "two"]),
-            "sequence": dice.choice([None, self.marks[app] + dice.randint(-1, 2) + 1]),
+            "sequence": dice.choice([None, max(0, self.marks[app] + dice.randint(-2, 3))]),
             "built_by": dice.choice(["caller", "orchestrator"]),
         }
         mark, began, was_quiet = self.marks[app], machine.now, self._is_quiet(app)

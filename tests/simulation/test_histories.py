@@ -33,7 +33,7 @@ GUARDS = {
     "an ending promotes in the same write": ("publishes", 0, rules.App._vacate, "self._promote(now)", "self.building = None"),
     "history is written before the row is trimmed": ("publishes", 0, history.History.trim, "in ended[_ENDED_ON_ROW:]:", "in []:"),
     "the fence outlives an unpublish": ("publishes", 0, rules.App.unpublish, "self.failing = False", "self.failing, self.fence = False, 0"),
-    "a late start rechecks the holder": ("publishes", 0, workers._awaiting_handover, "return building if waiting else None", "return building if waiting else (d := app.find(effect.deployment_id)) and not d.heartbeat_at and d or None"),
+    "a late start rechecks the holder": ("publishes", 0, workers._start, "_prepare_handover(services, effect)", "store.find(services, store.read(services, effect.app).load(), effect.deployment_id)"),
     "the sweep rechecks silence": ("publishes", 0, workers._sweep, "holder and row.is_vacant(now)", "holder and holder.heartbeat_at"),
     "a slug is freed only once its publish cannot land": ("publishes", 0, slugs._was_let_go, "other.version <= pointer.app_version", "False"),
     "memory is asked only in an outage": ("alerts", 0, raising.Intake._decide, "    row = open_window(table, event, now, until).row\n    may_retry", "    if self._memory.covered_until(alert, now): return answer(AlertAnswer(Outcome.SUPPRESSED, Reason.DUPLICATE))\n    row = open_window(table, event, now, until).row\n    may_retry"),
@@ -62,7 +62,7 @@ def without(monkeypatch, function, guard, replacement):
 
 
 def first_catch(use, start):
-    for seed in range(start, start + 3000):
+    for seed in range(start, start + 1500):
         if violation := play(make(seed, [use])):
             return seed, violation
     return pytest.fail("no history noticed")

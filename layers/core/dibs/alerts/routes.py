@@ -9,7 +9,7 @@ from dibs.alerts.alertmanager import LARGEST_PAYLOAD, AlertmanagerPayload, Alert
 from dibs.alerts.raising import Intake
 from dibs.alerts.receipts import ReceiptsRow
 from dibs.alerts.windows import AlertRow
-from dibs.http.routing import Reply, Request, route
+from dibs.http.routing import Reply, Request, paged, route
 from dibs.model.alerts import (
     DEFAULT_WINDOW,
     AlertAnswer,
@@ -78,7 +78,7 @@ def list_alerts(services: Services, request: Request) -> Reply:
     rows = [row for row in page.items if now < row.ttl]
     receipts = table.read_many([ReceiptsRow.named(row.name) for row in rows])
     views = [_view(*pair, now) for pair in zip(rows, receipts, strict=True)]
-    return Reply(200, Page(views, page.next))
+    return paged(views, page.next, lambda view: view.key)
 
 
 def _view(row: AlertRow, receipts: ReceiptsRow, now: datetime) -> AlertView:

@@ -15,6 +15,9 @@ from dibs.model.codec import Invalid, convert, encode
 LARGEST_FILE = 1_000_000
 _VARIABLE = re.compile(r"\$(\$?)\{([^}]*)\}")
 
+# tomllib's time and memory grow with the square of a dotted key's length.
+_ENDLESS_KEY = re.compile(r"""(?:\. *+[\w"'-]++ *+){100}""")
+
 
 class ConfigError(Exception):
     pass
@@ -37,6 +40,8 @@ def read_config(path: Path, environment: Mapping[str, str]) -> Config:
 
 
 def parse_config(text: str, environment: Mapping[str, str]) -> Config:
+    if _ENDLESS_KEY.search(text):
+        raise Invalid("", "is nested too deeply")
     try:
         document = _expand(tomllib.loads(text), "", environment)
     except tomllib.TOMLDecodeError as error:

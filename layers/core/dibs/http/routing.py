@@ -6,8 +6,8 @@ from enum import Enum, auto
 from typing import Annotated, Any, TypeVar
 
 from dibs.keys.grants import Grant
-from dibs.model.codec import convert, decode
-from dibs.model.fields import Name, Reference, line
+from dibs.model.codec import convert, decode, first_to_fit
+from dibs.model.fields import Name, Page, Reference, line
 from dibs.model.keys import Scope
 from dibs.model.problems import Code, Problem
 from dibs.services import Services
@@ -15,6 +15,8 @@ from dibs.services import Services
 T = TypeVar("T")
 
 LARGEST_BODY = 65_536
+# Lambda returns 6 MB, after escaping that can triple the size.
+_LARGEST_PAGE = 1_500_000
 IDEMPOTENT = {"Idempotency-Key": Annotated[str, line(256)]}
 """The `headers` of a route on which a retry can say that it is one."""
 
@@ -54,6 +56,12 @@ class Reply:
     body: object = None
     """Sent as JSON, unless `headers` names a content type."""
     headers: Mapping[str, str] = field(default_factory=dict)
+
+
+def paged(items: list[T], more: str | None, cursor_of: Callable[[T], str]) -> Reply:
+    """A page of a list, cut short if its items are so large that Lambda could not return them."""
+    shown = first_to_fit(items, _LARGEST_PAGE)
+    return Reply(200, Page(shown, cursor_of(shown[-1]) if len(shown) < len(items) else more))
 
 
 Handle = Callable[[Services, Request], Reply | Problem]

@@ -6,6 +6,8 @@ from email import policy
 from email.message import Message as Part
 from email.parser import BytesParser
 from email.utils import getaddresses
+from io import BytesIO
+from itertools import islice
 
 from msgspec import Struct
 
@@ -18,6 +20,7 @@ LARGEST_MAIL = 10_000_000
 # Two of these stay within Lambda's largest answer, however they are escaped.
 _LARGEST_TEXT = 350_000
 _LONGEST_HEADER = 4_000
+_MOST_LINES = 200_000
 _MOST_LABELS = 50
 _ENVELOPE_HEADERS = ("x-original-to", "delivered-to", "envelope-to", "x-envelope-to")
 
@@ -34,13 +37,25 @@ class Mail(Struct, kw_only=True):
     truncated: bool
 
 
+class _ShortHeaders(policy.Compat32):
+    """Finds a mail's structure quickly. `policy.default` decodes the few headers that are read."""
+
+    def header_source_parse(self, sourcelines: list[str]) -> tuple[str, str]:
+        name, value = super().header_source_parse(sourcelines)
+        return name, value[:_LONGEST_HEADER]
+
+
+_PARSER = BytesParser(policy=_ShortHeaders())
+
+
 def parse(raw: bytes) -> Mail:
     raw = raw.removeprefix(b"\xef\xbb\xbf").lstrip()
+    read = b"".join(islice(BytesIO(raw[:LARGEST_MAIL]), _MOST_LINES))
     try:
-        message = BytesParser().parsebytes(raw[:LARGEST_MAIL])
+        message = _PARSER.parsebytes(read)
         bodies = [(p.get_content_subtype(), _text_of(p)) for p in message.walk() if _is_body(p)]
     except RecursionError:
-        message, bodies = BytesParser().parsebytes(raw[:LARGEST_MAIL], headersonly=True), []
+        message, bodies = _PARSER.parsebytes(read, headersonly=True), []
     whole = ["\n".join(text for kind, text in bodies if kind == k) for k in ("plain", "html")]
     text, html = (each.encode()[:_LARGEST_TEXT].decode(errors="ignore") for each in whole)
     shown, anchors = read_html(html)
@@ -57,16 +72,16 @@ def parse(raw: bytes) -> Mail:
         links=links_in(anchors, text or shown),
         codes=codes_in(subject, text, shown),
         labels=frozenset(sorted(labels)[:_MOST_LABELS]),
-        truncated=[text, html] != whole or len(raw) > LARGEST_MAIL,
+        truncated=[text, html] != whole or len(read) < len(raw),
     )
 
 
 def envelope_recipients(raw_headers: bytes, *, or_visible: bool = True) -> frozenset[str]:
     """As the delivering server wrote them down. If it did not, To and Cc are all there is."""
-    headers = BytesParser().parsebytes(raw_headers, headersonly=True)
+    headers = _PARSER.parsebytes(raw_headers, headersonly=True)
 
     def values(*names: str) -> list[str]:
-        return [str(v)[:_LONGEST_HEADER] for name in names for v in headers.get_all(name, [])]
+        return [str(v) for name in names for v in headers.get_all(name, [])]
 
     hops = [re.search(r"\sfor\s+<?([^\s<>;]+@[^\s<>;]+)", hop) for hop in values("received")]
     found = values(*_ENVELOPE_HEADERS) + [hop[1] for hop in hops if hop]
@@ -99,5 +114,5 @@ def _header(message: Part, name: str) -> str:
     """Decoded as free text, since the parsers of structured headers raise on broken ones."""
     raw = next((value for key, value in message.raw_items() if key.lower() == name), "")
     with suppress(ValueError, LookupError):
-        raw = str(policy.default.header_fetch_parse("subject", raw[:_LONGEST_HEADER]))
-    return raw[:_LONGEST_HEADER].encode(errors="replace").decode().strip()
+        raw = str(policy.default.header_fetch_parse("subject", raw))
+    return raw.encode(errors="replace").decode().strip()

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from msgspec import structs
 
-from dibs.http.routing import IDEMPOTENT, Access, Reply, Request, route
+from dibs.http.routing import IDEMPOTENT, Access, Reply, Request, paged, route
 from dibs.jobs import runs, store
 from dibs.jobs.rules import Verdict
 from dibs.jobs.store import JobRow
@@ -126,7 +126,7 @@ def list_runs(services: Services, request: Request) -> Reply:
 
 def page_of_jobs(services: Services, kind: type[JobRow], request: Request) -> Reply:
     page = services.table.page(kind, request.query(PageQuery))
-    return Reply(200, Page([row.load().view() for row in page.items], page.next))
+    return paged([row.load().view() for row in page.items], page.next, lambda view: view.job)
 
 
 def page_of_runs(services: Services, row: JobRow, request: Request) -> Reply:
@@ -134,7 +134,8 @@ def page_of_runs(services: Services, row: JobRow, request: Request) -> Reply:
     if not row.stored:
         raise _unknown(row.kind)
     job = row.load()
-    return Reply(200, store.history(services, row).page([job.running, *job.ended], query))
+    page = store.history(services, row).page([job.running, *job.ended], query)
+    return paged(page.items, page.next, lambda run: run.id)
 
 
 def _unknown(noun: str) -> Rejected:

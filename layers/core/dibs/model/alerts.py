@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from dibs.model.codec import Invalid
+from dibs.model.codec import Invalid, first_to_fit
 from dibs.model.durations import Duration
 from dibs.model.fields import Choice, Input, Name, PageQuery, clip, line
 
@@ -14,6 +14,7 @@ LONGEST_TITLE = 500
 LONGEST_BODY = 8_000
 MOST_LABELS = 50
 LONGEST_LABEL = 256
+_LARGEST_LABELS = 32_000
 DEFAULT_WINDOW = Duration(hours=1)
 
 Key = Annotated[str, line(200)]
@@ -46,10 +47,8 @@ class Alert(Struct, kw_only=True):
         # Clipped, because an alert that is too long is still someone who must be told.
         self.title = clip(self.title, LONGEST_TITLE)
         self.body = self.body and clip(self.body, LONGEST_BODY)
-        self.labels = {
-            clip(name, LONGEST_LABEL): clip(value, LONGEST_LABEL)
-            for name, value in list(self.labels.items())[:MOST_LABELS]
-        }
+        labels = [(clip(n, LONGEST_LABEL), clip(v, LONGEST_LABEL)) for n, v in self.labels.items()]
+        self.labels = dict(first_to_fit(labels[:MOST_LABELS], _LARGEST_LABELS))
 
 
 class AlertRequest(Input, kw_only=True):

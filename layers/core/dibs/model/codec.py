@@ -5,6 +5,7 @@ A custom type takes part by having `parse` and `json_schema`, and is written as 
 
 import re
 from datetime import timedelta
+from itertools import accumulate, takewhile
 from typing import Any, TypeVar
 
 import msgspec
@@ -43,6 +44,12 @@ encode = msgspec.json.Encoder(enc_hook=_write).encode
 def plain(value: object) -> Any:
     """`value` as dicts, lists, strings and numbers."""
     return msgspec.to_builtins(value, enc_hook=_write)
+
+
+def first_to_fit(items: list[T], size: int) -> list[T]:
+    """As many of the first items as fit in `size` bytes of JSON, and at least one."""
+    totals = accumulate(len(encode(each)) for each in items)
+    return items[: max(1, sum(1 for _ in takewhile(lambda total: total <= size, totals)))]
 
 
 def decode(text: bytes | str, kind: type[T]) -> T:

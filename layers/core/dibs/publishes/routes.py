@@ -6,7 +6,7 @@ from itertools import groupby
 
 from msgspec import structs
 
-from dibs.http.routing import IDEMPOTENT, Access, Reply, Request, route
+from dibs.http.routing import IDEMPOTENT, Access, Reply, Request, paged, route
 from dibs.keys.grants import issue_token
 from dibs.model.claims import Finish, Heartbeat, HeartbeatAnswer
 from dibs.model.fields import Page, PageQuery
@@ -164,9 +164,8 @@ def list_deployments(services: Services, request: Request) -> Reply:
     app = store.read(services, request.path["app"]).load()
     if not app.recent_ids:
         raise _no_app(request)
-    return Reply(
-        200, store.history(services, app).page([app.building, app.queued, *app.ended], query)
-    )
+    page = store.history(services, app).page([app.building, app.queued, *app.ended], query)
+    return paged(page.items, page.next, lambda deployment: deployment.id)
 
 
 @route("GET /v1/apps", _READERS, query=PageQuery, answers={200: Page[AppView]}, filters_apps=True)
@@ -181,7 +180,7 @@ def list_apps(services: Services, request: Request) -> Reply:
 
     covered = heapq.merge(*map(names, request.grant.apps or ["*"]))
     page = services.table.page_of(store.AppRow, (name for name, _ in groupby(covered)), query.limit)
-    return Reply(200, Page([row.load().view() for row in page.items], page.next))
+    return paged([row.load().view() for row in page.items], page.next, lambda view: view.app)
 
 
 def _found(deployment: Deployment | None) -> Deployment:

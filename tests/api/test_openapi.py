@@ -1,0 +1,93 @@
+"""The OpenAPI file against the service that it describes."""
+
+import os
+import re
+from urllib.parse import unquote
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi import checks
+
+from dibs import wiring
+from dibs.adapters import web
+from dibs.http.openapi import document
+from dibs.keys.grants import issue_token
+from dibs.local.server import Outgoing, serving
+from dibs.model.codec import plain
+from tests.support.memory import MemoryTable
+from tests.support.world import World
+
+SCHEMA = schemathesis.openapi.from_dict(plain(document(wiring.routes())))
+EXAMPLES = int(os.environ.get("OPENAPI_EXAMPLES", 10))
+CHECKS = [
+    not_a_server_error,
+    checks.status_code_conformance,
+    checks.content_type_conformance,
+    checks.response_schema_conformance,
+]
+OPERATIONS = {each.ok().label: each.ok() for each in SCHEMA.get_all_operations()}
+
+
+@pytest.fixture(scope="module")
+def served(running):
+    """One world for all operations, so that later ones read what earlier ones wrote."""
+    world = World(MemoryTable())
+    world.configure(inboxes={"x": {"type": "ses", "domain": "inbox.test"}})
+    running.enter_context(pytest.MonkeyPatch.context()).setattr(web, "exchange", world.web.exchange)
+
+    def answer(incoming):
+        got = world.call(incoming.method, incoming.target, incoming.body, headers=incoming.headers)
+        return Outgoing(got.status, got.text.encode(), got.headers)
+
+    return world, running.enter_context(serving(answer))
+
+
+def existing(world, path):
+    """Parameters that name something real, which random ones never would."""
+    if "{app}" in path:
+        made = world.post("/v1/apps/x/deployments", {"built_by": "caller"}).json
+    elif "{job}" in path:
+        made = world.post("/v1/jobs/x/runs", {"every": 1}).json
+    else:
+        made = world.post("/v1/inboxes/x/leases").json
+    known = made.get("id") or made.get("deployment_id") or made["run_id"]
+    return {name: known if name == "id" else "x" for name in re.findall(r"\{(\w+)\}", path)}
+
+
+CASES = [
+    (label, mode)
+    for label, operation in OPERATIONS.items()
+    for mode in GenerationMode
+    if mode is GenerationMode.POSITIVE or list(operation.iter_parameters()) or operation.body
+]
+
+
+@pytest.mark.parametrize(("label", "mode"), CASES)
+def test_no_request_gets_a_5xx_or_an_answer_that_the_file_does_not_describe(served, label, mode):
+    (world, url), operation = served, OPERATIONS[label]
+
+    @settings(
+        max_examples=EXAMPLES,
+        derandomize=True,
+        deadline=None,
+        database=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(operation.as_strategy(generation_mode=mode), st.booleans())
+    def check(case, aim_at_something_real):
+        if aim_at_something_real:
+            case.path_parameters = existing(world, operation.path)
+        key = world.admin
+        if label.endswith(("heartbeat", "finish")):
+            attempt = unquote(case.formatted_path).rpartition("/")[0]
+            key = issue_token(world.services.settings.keyring, attempt, world.clock.now())
+        case.call_and_validate(
+            base_url=url, headers={"Authorization": f"Bearer {key}"}, checks=CHECKS
+        )
+
+    check()

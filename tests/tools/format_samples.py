@@ -1,0 +1,96 @@
+"""Writes a sample of all that Dibs stores: python -m tests.tools.format_samples FILE
+
+Run it once for each new format. The file of a released format is never changed.
+"""
+
+import json
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+from dibs.adapters import web
+from dibs.model.codec import encode
+from tests.support.mail import compose, through_ses
+from tests.support.memory import MemoryTable
+from tests.support.pager import Pager
+from tests.support.shop import Shop
+from tests.support.world import World, hook
+
+
+def use_everything(world):
+    world.configure(
+        watchdog={"url": hook("monitor")["url"]},
+        jobs={"report": {"every": "1h", **hook("report")}},
+        inboxes={"default": {"type": "ses", "address": "only@inbox.test"}},
+        checks={"signup": {"every": "1h", **hook("signup")}},
+    )
+    shop, blog, pager = Shop(world), Shop(world, "blog"), Pager(world)
+    blog.publish()
+    world.settle()
+    blog.unpublish()
+    blog.finish(blog.starts[0], "cancelled")
+    for revision in "abc":
+        shop.ship(slug="shop", revision=revision, source={"env": "blue"}, sequence=1)
+    shop.finish(shop.claim(), "failed", error="No space left")
+    shop.heartbeat(shop.claim(revision="d"), phase="testing")
+    shop.publish(revision="e")
+    world.post("/v1/jobs/meter/runs", {"cron": "0 * * * *", "tz": "Europe/Paris"})
+    world.call("PUT", "/v1/workspaces/w1", {"sandbox_id": "s1", "state": "paused"})
+    world.post("/v1/silences", {"prefix": "quiet/", "duration": "1h"})
+    world.call("DELETE", f"/v1/keys/{world.post('/v1/keys', {'scopes': ['read']})['id']}")
+    pager.fire("cache", labels={"host": "a"})
+    world.run_for("1m")
+    pager.resolve("cache")
+    world.relay()
+    world.tap.down = True
+    pager.fire()
+    pager.resolve()
+    world.settle()
+    world.tap.down = False
+    lease = world.web.at("signup")[0].data["lease"]
+    through_ses(world, lease["address"], compose(f"{lease['label']}: your code is 123456"))
+    world.run_for("1m")
+    world.configure(orchestrator={"type": "codebuild", "project": "apps"})
+    world.aws.clients["codebuild"] = SimpleNamespace(
+        start_build=lambda **_: {"build": {"id": "apps:1"}}
+    )
+    Shop(world, "docs").publish()
+    world.settle()
+    world.sweep()
+    lists = ("apps", "apps/shop/deployments", "alerts", "silences", "jobs", "checks", "workspaces")
+    return [
+        f"/v1/{each}" for each in (*lists, "checks/signup/runs", f"leases/{lease['id']}/message")
+    ]
+
+
+def main(path):
+    world, messages = World(MemoryTable()), {}
+    web.exchange, send = world.web.exchange, world.queues.send
+
+    def keep_and_send(effect):
+        messages.setdefault(type(effect).__name__, json.loads(encode(effect)))
+        send(effect)
+
+    world.queues.send = keep_and_send
+    paths = use_everything(world)
+    samples = {
+        "time": world.clock.now().isoformat(),
+        "key": world.admin,
+        "parameters": world.aws.clients["ssm"].values,
+        "objects": {k: v.decode() for k, v in world.aws.clients["s3"].objects.items()},
+        "rows": list(world.tap.store.items.values()),
+        "messages": list(messages.values()),
+        "answers": [[each, world.get(each).json] for each in paths],
+    }
+
+    def spelled(value):
+        entries = ",\n".join(f"  {json.dumps(each)}" for each in value)
+        return f"[\n{entries}\n ]" if isinstance(value, list) else json.dumps(value)
+
+    path.write_text(
+        "{\n" + ",\n".join(f' "{k}": {spelled(v)}' for k, v in samples.items()) + "\n}\n"
+    )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
