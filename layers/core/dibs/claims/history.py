@@ -1,4 +1,4 @@
-"""Ended attempts. The last few stay on their claim's row, and each older one has its own."""
+"""Ended attempts. The last stays on its claim's row, and each older one has its own."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -11,9 +11,6 @@ from dibs.claims.rows import Row
 from dibs.claims.table import Table
 from dibs.model.codec import decode, encode
 from dibs.model.fields import Page, PageQuery
-
-# One write ends at most this many, and each must be on the row before it can be archived.
-_ENDED_ON_ROW = 2
 
 
 class _Identified(Protocol):
@@ -34,12 +31,16 @@ class History(Generic[A]):
     def __init__(self, table: Table, claim: Row, kind: type[A]) -> None:
         self._table, self._name, self._kind = table, claim.pk, kind
 
-    def trim(self, ended: list[A], keep_until: datetime | None = None) -> None:
-        """Archive attempts before they leave the row, so that an id is always in one of the two."""
-        for old in ended[_ENDED_ON_ROW:]:
+    def trim(self, ended: list[A], ended_before: int, keep_until: datetime | None = None) -> None:
+        """Keep on the row only what this write ends, or else the last to end: writes cost by size.
+
+        The rest is archived before it leaves the row, so that an id is always in one of the two.
+        """
+        kept = max(1, len(ended) - ended_before)
+        for old in ended[kept:]:
             text = encode(old).decode()
             self._table.put(HistoryRow.named(self._name, old.id, attempt=text, ttl=keep_until))
-        del ended[_ENDED_ON_ROW:]
+        del ended[kept:]
 
     def find(self, attempt_id: str) -> A | None:
         row = self._table.read(HistoryRow.named(self._name, attempt_id))

@@ -85,7 +85,7 @@ def change(services: Services, row: JobRow, decide: Callable[[Job, JobRow, datet
         if job != before:
             has_effects = run_to_start(before, job) or any(alerts_between(before, job, row.kind))
             row.wake = "relay" if has_effects else None
-            history(services, row).trim(job.ended, now + HISTORY_KEPT_FOR)
+            history(services, row).trim(job.ended, len(before.ended), now + HISTORY_KEPT_FOR)
             row.store(job, services.settings.config.claims, now)
         return outcome
 

@@ -9,7 +9,7 @@ from dibs.model.claims import Finish
 from dibs.model.ids import nonce_of
 from dibs.model.publishes import AppView, Builder, Deployment, Status
 
-REMEMBERED = 32
+REMEMBERED = 16
 """How many deployments back a resent request or an Idempotency-Key is recognised."""
 
 
@@ -35,7 +35,7 @@ class App(Struct, kw_only=True, omit_defaults=True):
     building: Deployment | None = None
     queued: Deployment | None = None
     ended: list[Deployment] = []
-    """The last few, newest first. Older ones are in the history."""
+    """The last to end, newest first. Older ones are in the history."""
     recent_ids: list[str] = []
     fence: int = 0
     sequence: int | None = None

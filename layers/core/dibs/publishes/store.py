@@ -99,7 +99,7 @@ def change(services: Services, row: AppRow, decide: Callable[[App, AppRow, datet
         outcome = decide(app, row, now)
         if app != before:
             row.wake = "relay" if any(effects_between(before, app)) else None
-            history(services, app).trim(app.ended)
+            history(services, app).trim(app.ended, len(before.ended))
             row.store(app, services.settings.config.claims, now)
         return outcome
 
