@@ -59,9 +59,11 @@ def build_layers(folder):
 @contextmanager
 def function(layer, name=None):
     path = [layer, ROOT / "functions" / name] if name else [layer]
+    # The peer has a table of its own.
+    environment = {k: v for k, v in os.environ.items() if name or k != "DIBS_TABLE"}
     with subprocess.Popen(
         [sys.executable, "-S", "-B", "-P", HERE / "runtime.py", "app" if name else "peer"],
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, path))},
+        env={**environment, "PYTHONPATH": os.pathsep.join(map(str, path))},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,

@@ -1,5 +1,7 @@
 """Dibs makes things happen once. This is its Python client; the service lives beside it."""
 
+import gc
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +9,11 @@ if TYPE_CHECKING:
     from dibs.client import ClaimLost, Client, DibsError, Hold, NoMail, Refused, Unreachable
 
 __all__ = ["ClaimLost", "Client", "DibsError", "Hold", "NoMail", "Refused", "Unreachable"]
+
+if "DIBS_TABLE" in os.environ:
+    # In one of the stack's functions. Its imports make no garbage, and looking for some would
+    # be a twentieth of its cold start.
+    gc.set_threshold(100_000)
 
 
 def __getattr__(name: str) -> Any:

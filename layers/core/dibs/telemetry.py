@@ -1,12 +1,23 @@
 """Logs and metrics. Pass ids and reasons: never a key, a token, a destination or a mail's body."""
 
 import os
+import time
+from collections.abc import Mapping
 from contextvars import ContextVar
+from functools import cache
 
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
+from msgspec import json
 
-logger = Logger(os.environ.get("POWERTOOLS_SERVICE_NAME", "dibs"), location=None)
+
+def _as_json(line: object) -> str:
+    return json.encode(line, enc_hook=str).decode()
+
+
+logger = Logger(
+    os.environ.get("POWERTOOLS_SERVICE_NAME", "dibs"), location=None, json_serializer=_as_json
+)
 correlation_id: ContextVar[str | None] = ContextVar("correlation_id", default=None)
 
 
@@ -21,6 +32,12 @@ def log_fault(message: str, **facts: object) -> None:
 
 def record(outcome: str, count: int = 1, **facts: object) -> None:
     """Log an outcome and count it: CloudWatch reads the metric out of the same line."""
+    metadata = {**_metadata_of(outcome), "Timestamp": time.time_ns() // 1_000_000}
+    log(outcome, _aws=metadata, **{outcome: count}, **facts)
+
+
+@cache
+def _metadata_of(outcome: str) -> Mapping[str, object]:
     metrics = EphemeralMetrics(service=logger.service, namespace="Dibs")
-    metrics.add_metric(outcome, MetricUnit.Count, count)
-    log(outcome, **metrics.serialize_metric_set(), **facts)
+    metrics.add_metric(outcome, MetricUnit.Count, 1)
+    return metrics.serialize_metric_set()["_aws"]

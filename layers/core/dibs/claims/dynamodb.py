@@ -4,9 +4,12 @@ PynamoDB's own `update` and `save` cannot return the row that refused a write.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from botocore.exceptions import ClientError
+from msgspec import DecodeError, json
 from pynamodb.expressions.condition import Condition
 from pynamodb.expressions.update import Action, Update
 
@@ -23,6 +26,12 @@ class DynamoDB:
         self._aws = aws
         self._table_name = table_name
 
+    @cached_property
+    def _client(self) -> Any:
+        client = self._aws.client("dynamodb")
+        client.meta.events.register("before-parse.dynamodb", _take_items_as_sent, "dibs-items")
+        return client
+
     def get(self, key: Item) -> Item | None:
         with reaching("The table"):
             item: Item | None = self._call("get_item", Key=key, ConsistentRead=True).get("Item")
@@ -35,7 +44,7 @@ class DynamoDB:
             wanted = {self._table_name: {"Keys": batch, "ConsistentRead": True}}
             while wanted:  # A call that can read nothing at all fails, so this always ends.
                 with reaching("The table"):
-                    answer = self._aws.client("dynamodb").batch_get_item(RequestItems=wanted)
+                    answer = self._client.batch_get_item(RequestItems=wanted)
                 yield from answer["Responses"].get(self._table_name, [])
                 wanted = answer.get("UnprocessedKeys")
 
@@ -85,8 +94,20 @@ class DynamoDB:
                 return False, error.response
 
     def _call(self, operation: str, **request: Any) -> Any:
-        call = getattr(self._aws.client("dynamodb"), operation)
+        call = getattr(self._client, operation)
         return call(TableName=self._table_name, **request)
+
+
+def _take_items_as_sent(response_dict: Any, customized_response_dict: Any, **_: object) -> None:
+    """botocore would walk every attribute, only to decode binary ones, and Dibs stores none.
+
+    That walk is most of the CPU of a list, and a tenth of a claim's.
+    """
+    with suppress(DecodeError):  # botocore reports an answer that is not JSON.
+        body = json.decode(response_dict["body"], type=dict[str, Any])
+        for name in body.keys() & {"Attributes", "Item", "Items", "Responses"}:
+            customized_response_dict[name] = body.pop(name)
+        response_dict["body"] = json.encode(body)
 
 
 def _expressions(**expressions: Condition | Update | None) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from dibs.adapters import web
+from dibs.claims.attempts import newest
 from dibs.config.jobs import Scheduled
 from dibs.config.schema import Config
 from dibs.jobs import runs, store
@@ -106,7 +107,7 @@ class Scheduler:
             return  # It may be running. It will report, or else go silent.
         give_up_at = run.started_at + services.settings.config.claims.start_within
         if (failure.untouched or is_idempotent) and services.clock.now() < give_up_at:
-            heard_at = JobRow.attempts[0]["heartbeat_at"]
+            heard_at = newest("heartbeat_at")
             services.table.update(
                 self.row.named(effect.name),
                 [heard_at.remove(), *JobRow.reporting(trouble=f"Its URL {failure}")],

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from pynamodb.attributes import UnicodeAttribute
 
-from dibs.claims.claim import Attempt, Claim
+from dibs.claims.attempts import Attempt
+from dibs.claims.claim import Claim
 from dibs.claims.history import History
 from dibs.claims.rows import Instant
 from dibs.claims.table import Written

@@ -1,6 +1,7 @@
 """The secrets that sign keys and tokens, and the keys that are no longer honoured."""
 
 from datetime import datetime
+from functools import lru_cache
 from secrets import token_hex, token_urlsafe
 from typing import Any, Self
 
@@ -35,11 +36,15 @@ class Keyring(Struct):
 
     def verify(self, token: str) -> dict[str, Any] | None:
         """The claims of a token that one of the keys signed. The caller checks expiry."""
-        for key in reversed(self.keys):
-            try:
-                return jwt.decode(token, key.secret, [_ALGORITHM], {"verify_exp": False})
-            except jwt.InvalidTokenError:
-                continue
+        verdicts = (_claims_of(token, key.secret) for key in reversed(self.keys))
+        return next(filter(None, verdicts), None)
+
+
+@lru_cache(maxsize=256)  # A few keys make most requests.
+def _claims_of(token: str, secret: str) -> dict[str, Any] | None:
+    try:
+        return jwt.decode(token, secret, [_ALGORITHM], {"verify_exp": False})
+    except jwt.InvalidTokenError:
         return None
 
 

@@ -7,7 +7,8 @@ from typing import TypeVar
 from msgspec import structs
 from pynamodb.attributes import UnicodeAttribute, UnicodeSetAttribute
 
-from dibs.claims.claim import Attempt, Claim
+from dibs.claims.attempts import Attempt
+from dibs.claims.claim import Claim
 from dibs.claims.history import History
 from dibs.claims.rows import Count
 from dibs.claims.table import Written
