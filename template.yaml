@@ -109,6 +109,9 @@ Resources:
   Api:
     Type: AWS::Serverless::HttpApi
     Properties:
+      # The functions check API keys themselves. Saying so here spares `sam deploy --guided`
+      # from asking about each route.
+      Auth: {EnableIamAuthorizer: false}
       DefaultRouteSettings:
         ThrottlingRateLimit: !Ref RequestsPerSecond
         ThrottlingBurstLimit: !Ref RequestsPerSecond
@@ -381,7 +384,12 @@ Resources:
       CodeUri: functions/wait
       Timeout: 29
       ReservedConcurrentExecutions: !If [ReservesWaits, !Ref WaitConcurrency, !Ref AWS::NoValue]
-      Policies: [!Ref ChecksKeys, !Ref ListsRows]
+      Policies:
+        - !Ref ChecksKeys
+        - Statement:
+            - Effect: Allow
+              Action: dynamodb:GetItem
+              Resource: !GetAtt Table.Arn
       Events:
         GetDeployment: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/apps/{app}/deployments/{id}"}}
 
@@ -463,6 +471,10 @@ Resources:
             - Effect: Allow
               Action: [s3:PutObject, s3:ListBucket]
               Resource: [!GetAtt Parked.Arn, !Sub "${Parked.Arn}/*"]
+            # SAM's policy for this trigger would allow every stream in the account.
+            - Effect: Deny
+              Action: [dynamodb:DescribeStream, dynamodb:GetRecords, dynamodb:GetShardIterator]
+              NotResource: !GetAtt Table.StreamArn
       Events:
         Stream:
           Type: DynamoDB
@@ -509,6 +521,10 @@ Resources:
             - Effect: Allow
               Action: sqs:ChangeMessageVisibility
               Resource: [!GetAtt WorkQueue.Arn, !GetAtt UrgentQueue.Arn, !GetAtt AlertsQueue.Arn]
+            # SAM's policy for these triggers would allow every queue in the account.
+            - Effect: Deny
+              Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+              NotResource: [!GetAtt WorkQueue.Arn, !GetAtt UrgentQueue.Arn, !GetAtt AlertsQueue.Arn]
             - Effect: Allow
               Action: ssm:PutParameter
               Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/dibs/${AWS::StackName}/revoked

@@ -8,7 +8,7 @@ import time
 from datetime import timedelta
 
 from benchmarks.harness import median_ms, stack, verdict
-from dibs.inboxes.matching import Arrival
+from dibs.inboxes.matching import Arrival, label_of
 from dibs.inboxes.ses import MailRow
 from dibs.local.demo.scene import at_once
 from dibs.local.dev_process import replica
@@ -20,6 +20,7 @@ SIZES = (10, 10_000)
 
 
 def fill_ses(aws, address, size):
+    """Each old mail was for an earlier lease of the same address."""
     times = [aws.services.clock.now() - timedelta(minutes=1, seconds=n) for n in range(size)]
     aws.seed(
         MailRow.named(
@@ -28,7 +29,7 @@ def fill_ses(aws, address, size):
             arrival=Arrival(received_at=at, recipients=frozenset([address])),
         )
         for at in times
-        for name in (address, "@inbox.test")
+        for name in (label_of(f"{address} {at}"), "@inbox.test")
     )
 
 

@@ -1,5 +1,6 @@
 """Every minute: ends silent claims, resends what was lost, and starts what is scheduled."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 from dibs.sweep import sweep
@@ -8,4 +9,5 @@ from dibs.wiring import services, uses
 
 def handler(event: dict[str, str], _context: object) -> dict[str, int]:
     scheduled_at = datetime.fromisoformat(event["scheduled_at"])
-    return {"due_rows": sweep(services(), uses(), scheduled_at)}
+    with ThreadPoolExecutor(16) as threads:
+        return {"due_rows": sweep(services(), uses(), scheduled_at, threads.map)}

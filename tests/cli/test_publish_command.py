@@ -180,15 +180,16 @@ def test_the_clients_block_reports_how_it_ended(dibs, app):
     assert (view.live.url, view.last.error) == (won.hold.url, "ZeroDivisionError: division by zero")
 
 
-def test_the_clients_block_raises_if_its_claim_was_lost(dibs, app):
-    def build_while_cancelled():
+def test_a_cancelled_block_is_stopped_at_its_next_check_or_else_has_shipped(dibs, app):
+    def build_while_cancelled(last_step):
         with dibs.client.build(app) as build:
             dibs.client.cancel(app, build.deployment.id)
-            eventually(lambda: build.hold.lost)
-            build.hold.check()
+            last_step(build.hold)
 
-    with pytest.raises(ClaimLost):
-        build_while_cancelled()
+    with pytest.raises(ClaimLost, match="cancelled"):
+        build_while_cancelled(lambda hold: hold.progress("releasing"))
+    build_while_cancelled(lambda hold: hold.confirm())
+    assert [each.status for each in dibs.client.deployments(app)] == ["succeeded", "cancelled"]
 
 
 def test_the_client_and_its_commands_import_no_aws_library():

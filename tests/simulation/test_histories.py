@@ -49,7 +49,7 @@ GUARDS = {
     "a job's handover is written first": ("jobs", 300, scheduler.Scheduler.trigger, "if target.idempotent else", "if True else"),
     "a single address is claimed": ("inboxes", 0, leases.claim_address, "AddressRow.is_free(lease.starts_at)", "None"),
     "a release names its holder": ("inboxes", 0, leases.free_address, "AddressRow.is_held_by(lease.id)", "None"),
-    "the label is mandatory on a single address": ("inboxes", 0, matching.judge, "lease.label in lease.address or", "True or"),
+    "each lease has a label of its own": ("inboxes", 0, matching.label_of, "digest(lease_id)", "digest('')"),
 }  # fmt: skip
 
 

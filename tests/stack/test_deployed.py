@@ -1,6 +1,7 @@
 """The real stack: built and deployed by SAM, into ministack with its roles enforced."""
 
 import json
+import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -15,6 +16,7 @@ from dibs.local.demo.scene import at_once
 from dibs.local.emulator import await_port, emulator
 from dibs.local.smtp import ses_event
 from dibs.local.template import Template
+from dibs.operate.stack import Stack
 from scripts import built
 from tests.support.live import ROOT, cli, eventually, needs, recording
 from tests.support.mail import compose
@@ -55,7 +57,7 @@ def folder(tmp_path_factory):
     return folder
 
 
-def deploy(folder, name, **parameters):
+def emulated(folder):
     # ministack has no receipt rules, so the tests do what the rule would.
     document = yaml.safe_load((folder / "template.yaml").read_text())
     del document["Resources"]["MailRule"], document["Resources"]["OwnRuleSet"]
@@ -66,28 +68,19 @@ def deploy(folder, name, **parameters):
         ] = "*"
     text = json.dumps(document).replace('{"Ref": "OwnRuleSet"}', '"own-rules"')
     (folder / "emulated.yaml").write_text(text)
+    return ["--template", folder / "emulated.yaml"]
+
+
+def deploy(folder, **parameters):
     overrides = [f"{key}={value}" for key, value in parameters.items()]
-    options = [
-        "--no-confirm-changeset",
-        "--no-fail-on-empty-changeset",
-        "--parameter-overrides",
-        *overrides,
-    ]
+    options = ["--no-confirm-changeset", "--no-fail-on-empty-changeset", "--parameter-overrides"]
     built.sam(
-        "deploy",
-        "--template",
-        folder / "emulated.yaml",
-        "--stack-name",
-        name,
-        "--config-file",
-        ROOT / "samconfig.toml",
-        *options,
+        "deploy", *emulated(folder), "--config-file", ROOT / "samconfig.toml", *options, *overrides
     )
 
 
-def resources_of(aws, name):
-    found = aws.client("cloudformation").describe_stack_resources(StackName=name)["StackResources"]
-    return {each["LogicalResourceId"]: each["PhysicalResourceId"] for each in found}
+def resources_of(name):
+    return Stack(name, None, None).resources
 
 
 def add_routes(aws, names):
@@ -116,9 +109,9 @@ def stack(running, folder):
     patch.setenv("AWS_ENDPOINT_URL", endpoint)
     patch.setenv("SAM_CLI_POLL_DELAY", "0.2")
     await_port(endpoint)
-    deploy(folder, "dibs", **PARAMETERS)
+    deploy(folder, **PARAMETERS)
     aws, hooks = boto3.Session(), running.enter_context(recording())
-    names = resources_of(aws, "dibs")
+    names = resources_of("dibs")
     add_routes(aws, names)
     aws.client("ses").create_receipt_rule_set(RuleSetName="own-rules")
 
@@ -267,15 +260,18 @@ def test_init_displaces_no_rule_set_and_an_update_keeps_the_configuration(stack,
     assert "MailRuleSet=theirs" in cli(None, "init").stderr
     assert ses.describe_active_receipt_rule_set()["Metadata"]["Name"] == "theirs"
     before = ssm.get_parameter(Name="/dibs/dibs/config")["Parameter"]["Value"]
-    deploy(folder, "dibs", **PARAMETERS, LogRetentionDays=7)
+    deploy(folder, **PARAMETERS, LogRetentionDays=7)
     assert ssm.get_parameter(Name="/dibs/dibs/config")["Parameter"]["Value"] == before
 
 
-def test_the_default_parameters_deploy_and_a_push_that_needs_more_is_refused(
+def test_a_guided_deploy_works_by_default_and_a_push_that_needs_more_is_refused(
     stack, folder, tmp_path
 ):
-    deploy(folder, "plain", LogRetentionDays=30)
-    assert "Mail" not in resources_of(stack.aws, "plain")
+    config = shutil.copy(ROOT / "samconfig.toml", tmp_path)
+    # Every answer is the default, but for the name and for "Confirm changes before deploy".
+    answers = "plain\n" + "\n" * (1 + len(Template().document["Parameters"])) + "n\n" + "\n" * 5
+    built.sam("deploy", "--guided", *emulated(folder), "--config-file", config, input=answers)
+    assert "Mail" not in resources_of("plain")
     (tmp_path / "dibs.toml").write_text('[inboxes.default]\ntype = "ses"\ndomain = "x.test"')
     assert (
         "MailDomain=x.test" in cli(None, "config", "push", "--stack", "plain", cwd=tmp_path).stderr

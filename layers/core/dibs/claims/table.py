@@ -153,11 +153,18 @@ class Table:
         return Page([row for row in rows if row.listed], wanted[limit - 1] if more else None)
 
     def due(self, now: datetime) -> Iterator[tuple[str, str]]:
-        """The keys of rows that may be due. The index may lag: these are candidates."""
-        for shard in range(self._shards):
-            where = (Row.due_shard == f"due#{shard}") & (Row.due_at <= now)
-            for item in self._store.query("due", where, backwards=False, page_size=1000):
-                yield item["pk"]["S"], item["sk"]["S"]
+        """The keys of rows that may be due, oldest first. The index may lag."""
+        shards = (
+            self._store.query(
+                "due",
+                (Row.due_shard == f"due#{n}") & (Row.due_at <= now),
+                backwards=False,
+                page_size=1000,
+            )
+            for n in range(self._shards)
+        )
+        for item in heapq.merge(*shards, key=lambda item: float(item["due_at"]["N"])):
+            yield item["pk"]["S"], item["sk"]["S"]
 
     def _shard(self, prefix: str, row: Row) -> str:
         return f"{prefix}#{zlib.crc32(row.pk.encode()) % self._shards}"

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any
 
@@ -34,17 +35,23 @@ def status(options: Namespace) -> None:
         "jobs": (client.jobs(), ["JOB", "SCHEDULE", "WINDOW", "STATUS", "NEXT"], _job),
         "checks": (client.checks(), ["CHECK", "SCHEDULE", "WINDOW", "STATUS", "NEXT"], _job),
     }
-    found, tables, refusals = {}, [], []
-    for name, (listing, headings_of, row_of) in sections.items():
-        try:
-            found[name] = items = list(listing)
-        except Refused as refusal:
-            refusals.append(refusal)
-            if refusal.code != Code.FORBIDDEN or len(refusals) == len(sections):
-                raise
-        else:
-            tables.append(table(headings_of, list(map(row_of, items))) if items else f"No {name}.")
+    with ThreadPoolExecutor() as threads:
+        listings = {
+            name: threads.submit(lambda s: list(s[0]), each) for name, each in sections.items()
+        }
+    allowed = [name for name, listing in listings.items() if not _is_forbidden(listing.exception())]
+    # If the key may see nothing, the first refusal is raised.
+    found: dict[str, list[Any]] = {name: listings[name].result() for name in allowed or listings}
+    tables = [
+        table(headings_of, list(map(row_of, found[name]))) if found[name] else f"No {name}."
+        for name, (_, headings_of, row_of) in sections.items()
+        if name in found
+    ]
     show(options, found, "\n\n".join(tables))
+
+
+def _is_forbidden(error: BaseException | None) -> bool:
+    return isinstance(error, Refused) and error.code == Code.FORBIDDEN
 
 
 def _app(app: AppView) -> Sequence[object]:

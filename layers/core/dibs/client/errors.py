@@ -30,4 +30,4 @@ class Unreachable(DibsError):
 
 
 class ClaimLost(DibsError):
-    """Someone else may hold the claim now. Stop the work, and release nothing."""
+    """The work was cancelled, or someone else may hold its claim. Stop."""

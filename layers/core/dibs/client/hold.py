@@ -29,15 +29,13 @@ class Hold:
         self._transport, self._path, self._token, self._timing = transport, path, token, timing
         self.margin = min(timing.dead_after / 4, _LONGEST_MARGIN)
         """A claim that is unconfirmed this many seconds before its expiry counts as lost."""
-        self.cancelled = False
-        """Someone asked for this work to stop."""
         self.url: str | None = None
         """Set this to report where the result can be seen."""
         self.is_claimed = True
         """False for a run that failed open, which has no claim to lose."""
         self.answer: bytes | None = None
         self._confirmed_at = asked_at
-        self._refused = False
+        self._refused = self._asked_to_stop = self._told_to_stop = False
         self._over = threading.Event()
 
     @classmethod
@@ -55,10 +53,18 @@ class Hold:
         self._refused |= self.is_claimed and silence > self._timing.dead_after - self.margin
         return self._refused
 
+    @property
+    def cancelled(self) -> bool:
+        """Someone asked for this work to stop. A block that has seen this ends as cancelled."""
+        self._told_to_stop = self._asked_to_stop
+        return self._told_to_stop
+
     def check(self) -> None:
-        """Raise `ClaimLost` unless the claim is certain."""
+        """Raise `ClaimLost` unless the claim is certain and the work is still wanted."""
         if self.lost:
             raise ClaimLost("The claim was lost, or could not be confirmed in time.")
+        if self.cancelled:
+            raise ClaimLost("Someone cancelled this work.")
 
     def confirm(self) -> None:
         """Start counting from a heartbeat, for a claim that was granted after a wait."""
@@ -88,9 +94,9 @@ class Hold:
         self, kind: type | None, error: BaseException | None, _trace: TracebackType | None
     ) -> None:
         if error is None or (isinstance(error, SystemExit) and not error.code):
-            self.finish(Result.CANCELLED if self.cancelled else Result.SUCCEEDED)
+            self.finish(Result.CANCELLED if self._told_to_stop else Result.SUCCEEDED)
             return
-        interrupted = self.cancelled or isinstance(error, KeyboardInterrupt)
+        interrupted = self._told_to_stop or isinstance(error, KeyboardInterrupt)
         with suppress(ClaimLost, Unreachable):  # The block's own error matters more.
             cause = f"{type(error).__name__}: {error}".encode(errors="replace").decode()
             self.finish(Result.CANCELLED if interrupted else Result.FAILED, cause)
@@ -109,7 +115,7 @@ class Hold:
     def _beat(self, news: dict[str, str | None], patience: float | None = 0) -> None:
         sent_at = time.monotonic()
         answer = decode(self._post("heartbeat", news, patience), HeartbeatAnswer)
-        self.cancelled |= answer.cancel
+        self._asked_to_stop |= answer.cancel
         if not answer.cancel:
             self._confirmed_at = max(self._confirmed_at, sent_at)
 

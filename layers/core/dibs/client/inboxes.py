@@ -77,7 +77,8 @@ class Inboxes(Transport):
                     raise
                 if not left() or asked_at > ends + _SETTLING:
                     raise NoMail(refusal.problem) from None
-            time.sleep(0.05)
+            # The server does not wait on a lease that has ended, so this loop must.
+            time.sleep(max(0, 0.25 - (datetime.now(UTC) - asked_at).total_seconds()))
 
     def release(self, lease_id: str) -> None:
         self.request("DELETE", path_to("leases", lease_id))

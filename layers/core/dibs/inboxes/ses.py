@@ -1,17 +1,16 @@
-"""Mail that SES receives: indexed in the table by address, with its content in the bucket."""
+"""Mail that SES receives: indexed in the table by label, with its content in the bucket."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 
 from dibs.aws import reaching
 from dibs.claims.rows import Json, Row
-from dibs.clock import CLOCK_SKEW
 from dibs.config.inboxes import SesInbox
 from dibs.inboxes.mailbox import finding
-from dibs.inboxes.matching import LABEL, MOST_NEAR_MISSES, Arrival
+from dibs.inboxes.matching import LABEL, MOST_NEAR_MISSES, Arrival, labels_in
 from dibs.inboxes.parsing import LARGEST_MAIL, Mail, parse
 from dibs.model.codec import decode, encode
 from dibs.model.ids import id_at
@@ -27,7 +26,7 @@ _MOST_MAIL = 1_000
 
 
 class MailRow(Row):
-    """Filed under its address, and again, by its envelope alone, under `@` and its domain."""
+    """Filed under each of its labels, and again, with no headers, under `@` and its domain."""
 
     kind = "mail"
     arrival = Json(Arrival, null=True)
@@ -43,23 +42,26 @@ def receive(services: Services, notification: Mapping[str, Any]) -> int:
     mail = _parse_stored(services, ses_id) if leasable else None
     for recipient in recipients:
         # The key comes from the event alone, so an event that is sent twice writes the same rows.
-        part, envelope = id_at(received_at, ses_id + recipient), frozenset([recipient])
-        filed = {_domain_of(recipient): Arrival(received_at=received_at, recipients=envelope)}
-        if mail and recipient in leasable:
-            filed[recipient] = Arrival(
-                received_at=received_at,
-                recipients=envelope,
-                id=mail.id,
-                labels=mail.labels,
-                subject=mail.subject,
-                sender=mail.sender,
-            )
-        for name, arrival in filed.items():
+        part = id_at(received_at, ses_id + recipient)
+        for name, arrival in _filings(
+            recipient, received_at, mail if recipient in leasable else None
+        ):
             services.table.put(
                 MailRow.named(name, part, arrival=arrival, ttl=received_at + _KEPT_FOR)
             )
     record("mail.received", ses_message_id=ses_id, received_at=received_at.isoformat())
     return len(leasable)
+
+
+def _filings(
+    recipient: str, received_at: datetime, mail: Mail | None
+) -> Iterator[tuple[str, Arrival]]:
+    labels = labels_in(recipient) or (mail.labels if mail else frozenset())
+    envelope = Arrival(received_at=received_at, recipients=frozenset([recipient]), labels=labels)
+    yield _domain_of(recipient), envelope
+    if mail:
+        whole = replace(envelope, id=mail.id, subject=mail.subject, sender=mail.sender)
+        yield from ((label, whole) for label in labels)
 
 
 def _parse_stored(services: Services, ses_id: str) -> Mail:
@@ -81,8 +83,7 @@ class SesMailbox:
     lease: Lease
 
     def candidates(self) -> list[Arrival]:
-        since = Row.sk >= id_at(self._earliest, "")[:12]
-        rows = self.services.table.parts(MailRow, self.lease.address, since, page_size=_MOST_MAIL)
+        rows = self.services.table.parts(MailRow, self.lease.label, page_size=_MOST_MAIL)
         return [row.arrival for row in islice(rows, _MOST_MAIL)]
 
     def surroundings(self) -> list[Arrival]:
@@ -90,8 +91,7 @@ class SesMailbox:
         return [
             each
             for each in _newest(self.services, lease.address, lease.expires_at + _LOOK_BACK)
-            if lease.starts_at - _LOOK_BACK < each.received_at
-            and (lease.address not in each.recipients or each.received_at < self._earliest)
+            if lease.starts_at - _LOOK_BACK < each.received_at and lease.label not in each.labels
         ]
 
     def open(self, arrival: Arrival) -> Mail:
@@ -100,10 +100,6 @@ class SesMailbox:
             return decode(
                 s3.get_object(Bucket=bucket, Key=_PARSED + arrival.id)["Body"].read(), Mail
             )
-
-    @property
-    def _earliest(self) -> datetime:
-        return self.lease.starts_at - CLOCK_SKEW
 
 
 def _newest(services: Services, address: str, before: datetime) -> list[Arrival]:

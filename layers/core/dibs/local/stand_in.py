@@ -33,7 +33,5 @@ class StandInOrchestrator:
         with suppress(DibsError), Hold.from_webhook(start) as hold:
             for phase in _PHASES:
                 hold.progress(phase)
-                if hold.cancelled:
-                    return
                 time.sleep(self._phase_seconds)
             hold.url = f"https://{deployment['slug'] or deployment['app']}.example.com"

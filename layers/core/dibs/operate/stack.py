@@ -41,8 +41,9 @@ class Stack:
     @cached_property
     def resources(self) -> dict[str, str]:
         """What each resource of template.yaml is called in the account."""
-        found = self.aws.client("cloudformation").describe_stack_resources(StackName=self.name)
-        return {r["LogicalResourceId"]: r["PhysicalResourceId"] for r in found["StackResources"]}
+        listing = self.aws.client("cloudformation").get_paginator("list_stack_resources")
+        found = listing.paginate(StackName=self.name).search("StackResourceSummaries[]")
+        return {each["LogicalResourceId"]: each["PhysicalResourceId"] for each in found}
 
     def push(self, config: Config) -> None:
         """Refuses a configuration that needs a part which the stack was deployed without."""

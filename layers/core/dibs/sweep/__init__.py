@@ -1,6 +1,6 @@
 """Once a minute: each use's tick, then every row that has fallen due. It knows no use."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 
@@ -8,24 +8,31 @@ from dibs.outbox.use import Use, watcher_for
 from dibs.services import Services
 from dibs.telemetry import correlation_id, log_fault, record
 
+Step = Callable[[], None]
+Mapper = Callable[[Callable[[Step], bool], Iterable[Step]], Iterable[bool]]
+"""`map`, or that of a pool of threads."""
+
 
 class SweepIncomplete(Exception):
     pass
 
 
-def sweep(services: Services, uses: Sequence[Use], scheduled_at: datetime) -> int:
+def sweep(
+    services: Services, uses: Sequence[Use], scheduled_at: datetime, each: Mapper = map
+) -> int:
     """Safe to run twice at once, since conditional writes decide. Returns the rows seen."""
-    correlation_id.set(f"sweep-{scheduled_at:%Y%m%dT%H%M%SZ}")
+    name = f"sweep-{scheduled_at:%Y%m%dT%H%M%SZ}"
+    correlation_id.set(name)
     ticks = [partial(tick, services, scheduled_at) for use in uses for tick in use.ticks]
-    outcomes = [_survives(tick) for tick in ticks]
-    outcomes += [_survives(visit) for visit in _visits(services, uses)]
-    record("sweep.due_rows", len(outcomes) - len(ticks))
-    if not all(outcomes):
-        raise SweepIncomplete(f"{outcomes.count(False)} steps failed; the next sweep tries again")
-    return len(outcomes) - len(ticks)
+    ticked = list(each(partial(_survives, name), ticks))
+    visited = list(each(partial(_survives, name), _visits(services, uses)))
+    record("sweep.due_rows", len(visited))
+    if failures := (ticked + visited).count(False):
+        raise SweepIncomplete(f"{failures} steps failed; the next sweep tries again")
+    return len(visited)
 
 
-def _visits(services: Services, uses: Sequence[Use]) -> Iterator[Callable[[], None]]:
+def _visits(services: Services, uses: Sequence[Use]) -> Iterator[Step]:
     def visit(pk: str, sk: str) -> None:
         watcher = watcher_for(uses, pk)
         row = services.table.read(watcher.row(pk, sk))
@@ -35,8 +42,9 @@ def _visits(services: Services, uses: Sequence[Use]) -> Iterator[Callable[[], No
     return (partial(visit, *key) for key in services.table.due(services.clock.now()))
 
 
-def _survives(step: Callable[[], None]) -> bool:
+def _survives(sweep_name: str, step: Step) -> bool:
     """One bad row must not keep the sweep from the others."""
+    correlation_id.set(sweep_name)
     try:
         step()
     except Exception:
