@@ -12,6 +12,7 @@ from dibs.local.emulator import await_port, emulator, isolated_environment
 from dibs.local.resources import create_resources
 from dibs.local.template import Template
 from tests.support.memory import MemoryTable
+from tests.support.valve import valve_before
 from tests.support.world import World
 
 
@@ -91,14 +92,22 @@ def running():
         yield stack
 
 
+def new_emulator(running):
+    await_port(endpoint := running.enter_context(emulator()))
+    return endpoint
+
+
+@pytest.fixture(scope="module")
+def valve(running):
+    return running.enter_context(valve_before(new_emulator(running)))
+
+
 @pytest.fixture(scope="module")
 def cluster(running):
     """Starts runner processes that share one new emulator."""
 
     def start(config, count=2, *arguments):
-        endpoint = running.enter_context(emulator())
-        await_port(endpoint)
-        shared = ("--aws-endpoint", endpoint, *arguments)
+        shared = ("--aws-endpoint", new_emulator(running), *arguments)
         return [running.enter_context(replica(config, *shared)) for _ in range(count)]
 
     return start

@@ -1,15 +1,17 @@
+from copy import deepcopy
 from datetime import timedelta
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dibs.config.reader import ConfigError, read_config
+from dibs.config.reader import ConfigError, parse_config, read_config
 from dibs.config.schema import Config
 from dibs.config.secrets import redacted
-from dibs.model.codec import decode, encode
+from dibs.local.dev_process import as_toml
+from dibs.model.codec import Invalid, decode, encode
 from dibs.model.durations import Duration, spell
-from tests.support.world import SECRET
+from tests.support.world import SECRET, hook
 
 ORCHESTRATOR = """
 [orchestrator]
@@ -56,6 +58,57 @@ def test_a_mistake_is_refused_with_its_place_and_cause(read, text, message):
     with pytest.raises(ConfigError, match=rf"dibs.toml: .*{message}") as refusal:
         read(text)
     assert "t0ken" not in str(refusal.value) and "hunter2" not in str(refusal.value)
+
+
+def test_a_number_may_be_quoted_or_come_from_the_environment(read):
+    inbox = as_toml({"inboxes": {"i": EVERYTHING["inboxes"]["imap"] | {"port": "${PORT}"}}})
+    assert read(inbox, PORT="1993").inboxes["i"].port == 1993
+
+
+EVERYTHING = {
+    "claims": {"heartbeat": 10, "dead_after": "5m"},
+    "orchestrator": {"type": "codebuild", "project": "apps"},
+    "channels": {
+        "hook": {"type": "webhook", "match": ["db/*"], "min_severity": "p1", **hook("ops")},
+        "mail": {"type": "email", "from": "a@x.test", "to": ["b@x.test"]},
+    },
+    "jobs": {"meter": {"cron": "0 3 * * *", "tz": "UTC", "retries": 1, **hook("meter")}},
+    "inboxes": {
+        "imap": {
+            "type": "imap",
+            "host": "x.test",
+            "user": "u",
+            "password": "p",
+            "address": "u@x.test",
+        }
+    },
+    "checks": {"signup": {"every": "1h", "inbox": "imap", "within": 60, **hook("signup")}},
+}
+
+
+def places(table, path=()):
+    for key, value in table.items():
+        yield (*path, key)
+        yield from places(value, (*path, key)) if isinstance(value, dict) else ()
+
+
+scalars = st.booleans() | st.integers() | st.floats(-1e9, 1e9) | st.text(max_size=12)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.sampled_from(list(places(EVERYTHING))), scalars | st.lists(scalars, max_size=2))
+def test_any_value_anywhere_is_either_kept_faithfully_or_refused_with_its_place(place, value):
+    document = table = deepcopy(EVERYTHING)
+    for key in place[:-1]:
+        table = table[key]
+    table[place[-1]] = value
+    try:
+        config = parse_config(as_toml(document), {})
+    except Invalid as refusal:
+        assert refusal.field.startswith((place[0], "claims", "checks")) or "TOML" in refusal.cause  # noqa: PT017
+    else:
+        assert decode(encode(config), Config) == config
+        assert decode(redacted(config), Config).channels.keys() == config.channels.keys()
 
 
 def test_another_encoding_is_named(read):

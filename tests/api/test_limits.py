@@ -125,7 +125,7 @@ def test_the_largest_key_fits_in_api_gateways_headers(quick):
 
 def test_an_old_app_costs_no_more_to_publish_than_a_young_one(quick):
     shop, costs = Shop(quick), []
-    for earlier in (40, 1000):
+    for earlier in (20, 10_000):
         for _ in range(earlier):
             shop.ship()
         quick.tap.calls.clear()

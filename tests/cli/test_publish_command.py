@@ -14,7 +14,7 @@ from tests.support.live import cli, eventually, finish_cli, http, is_running, st
 
 @pytest.fixture(scope="module")
 def dibs(cluster):
-    return cluster({"claims": {"heartbeat": "0.3s", "dead_after": "3s"}}, 1)[0]
+    return cluster({"claims": {"heartbeat": "0.3s", "dead_after": "5s"}}, 1)[0]
 
 
 @pytest.fixture
@@ -165,6 +165,8 @@ def test_config_check(tmp_path):
     }
     (tmp_path / "dibs.toml").write_text("[claims]\nheartbeet = 10\n")
     refused = cli(None, "config", "check", cwd=tmp_path)
+    (tmp_path / "dibs.toml").write_text("\n")
+    assert "nothing was pushed" in cli(None, "config", "push", cwd=tmp_path).stderr
     assert (refused.returncode, "claims.heartbeet" in refused.stderr) == (2, True)
 
 

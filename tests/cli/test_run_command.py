@@ -12,9 +12,7 @@ import pytest
 from dibs.client import jobs
 from dibs.local.demo.scene import at_once
 from dibs.local.dev_process import replica
-from dibs.local.emulator import await_port, emulator
 from tests.support.live import ROOT, cli, eventually, recording, unique
-from tests.support.valve import valve_before
 
 YEARLY = ("--cron", "@yearly")
 
@@ -22,13 +20,6 @@ YEARLY = ("--cron", "@yearly")
 @pytest.fixture(scope="module")
 def hooks(running):
     return running.enter_context(recording())
-
-
-@pytest.fixture(scope="module")
-def valve(running):
-    endpoint = running.enter_context(emulator())
-    await_port(endpoint)
-    return running.enter_context(valve_before(endpoint))
 
 
 @pytest.fixture(scope="module")

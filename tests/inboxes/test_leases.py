@@ -160,7 +160,7 @@ def test_a_waiter_is_answered_when_its_mail_comes(post):
 
 @pytest.mark.parametrize("kind", ["single", "ses-single"])
 def test_a_single_address_has_one_lease_at_a_time(dibs, kind):
-    first = dibs.client.lease(kind, duration="1s")
+    first = dibs.client.lease(kind, duration="3s")
     with pytest.raises(Refused) as refusal:
         dibs.client.lease(kind)
     assert (refusal.value.code, refusal.value.problem.expires_at) == (

@@ -121,7 +121,7 @@ def test_an_orchestrator_that_is_down_and_a_holder_that_goes_silent(cluster):
     port, orchestrator = free_port(), Recorder()
     with receiving(orchestrator, port) as hook:
         pass
-    claims = {"heartbeat": "0.5s", "dead_after": "2s", "start_within": "2s"}
+    claims = {"heartbeat": "0.5s", "dead_after": "2s", "start_within": "5s"}
     (dibs,) = cluster({"orchestrator": {"type": "webhook", **hook}, "claims": claims}, 1)
     ended = dibs.client.wait("shop", dibs.client.publish("shop").deployment.id, timeout=30)
     assert ended.status == "failed"

@@ -6,6 +6,7 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 
 from dibs.cli.commands import Commands, Exit, Failure, print_json, say
 from dibs.client.errors import ClaimLost, DibsError, Refused, Unreachable
@@ -27,6 +28,8 @@ _MODULE_OF = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Whatever locale cron has given us.
     words = list(sys.argv[1:] if argv is None else argv)
     split = words.index("--") if "--" in words else len(words)
     parser = _parser(words[0] if words else "")

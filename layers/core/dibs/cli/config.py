@@ -26,6 +26,9 @@ def register(commands: Commands) -> None:
 def push(options: Namespace) -> None:
     """Replace a stack's configuration with a file's."""
     config = load(options.file)
+    if not options.file.read_bytes().strip():
+        advice = "To really go back to the defaults, push a file that has a comment in it."
+        raise Failure(f"{options.file} is empty, so nothing was pushed. {advice}", Exit.USAGE)
     with stack_of(options) as stack:
         stack.push(config)
     show(options, {"stack": stack.name}, f"Pushed. {stack.name} uses it within a minute.")

@@ -24,7 +24,7 @@ class Routed(Section, kw_only=True):
 
     def takes(self, key: str, severity: Severity = Severity.P0) -> bool:
         patterns = [self.match] if isinstance(self.match, str) else self.match
-        return severity <= self.min_severity and any(fnmatchcase(key, p) for p in patterns)
+        return severity <= self.min_severity and any(fnmatchcase(key, p.strip()) for p in patterns)
 
 
 class WebhookChannel(Routed, kw_only=True, tag="webhook"):

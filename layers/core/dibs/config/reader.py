@@ -45,11 +45,12 @@ def parse_config(text: str, environment: Mapping[str, str]) -> Config:
     try:
         document = _expand(tomllib.loads(text), "", environment)
     except tomllib.TOMLDecodeError as error:
-        raise Invalid("", f"is not valid TOML: {error}") from None
+        pasted = "; it has no-break spaces, which TOML does not allow" if "\xa0" in text else ""
+        raise Invalid("", f"is not valid TOML: {error}{pasted}") from None
     except RecursionError:
         raise Invalid("", "is nested too deeply") from None
     _check_named_entries(document)
-    config = convert(document, Config)
+    config = convert(document, Config, from_text=True)  # A `${PORT}` can only be text.
     pack(encode(config))  # Refuses one that could not be pushed.
     return config
 
@@ -70,7 +71,7 @@ def _check_named_entries(document: dict[str, Any]) -> None:
                 )
             try:
                 convert(name, name_kind)
-                convert(entry, entry_kind)
+                convert(entry, entry_kind, from_text=True)
             except Invalid as error:
                 raise error.inside(place) from None
 

@@ -30,8 +30,7 @@ class Replica:
 def replica(config: Mapping[str, Any] | None = None, *arguments: str) -> Iterator[Replica]:
     with TemporaryDirectory(prefix="dibs-") as folder:
         if config is not None:
-            sections = (f"{name} = {_toml(section)}\n" for name, section in config.items())
-            Path(folder, "dibs.toml").write_text("".join(sections))
+            Path(folder, "dibs.toml").write_text(as_toml(config), "utf-8")
         log = Path(folder, "log")
         command = [sys.executable, "-m", "dibs", "dev", "--json", "--port", "0", *arguments]
         with (
@@ -46,6 +45,10 @@ def replica(config: Mapping[str, Any] | None = None, *arguments: str) -> Iterato
                 yield Replica(**ready, process=process)
             finally:
                 process.terminate()
+
+
+def as_toml(config: Mapping[str, Any]) -> str:
+    return "".join(f"{name} = {_toml(section)}\n" for name, section in config.items())
 
 
 def _toml(value: object) -> str:

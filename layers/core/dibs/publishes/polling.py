@@ -60,6 +60,11 @@ def _poll(services: Services, effect: PollBuild) -> None:
 
 USE = Use(
     watchers=[Watcher(BuildRow, sweep=_poll_soon)],
-    # The next minute's poll is the retry, and a stop must not wait behind this one.
-    performers=[Performer(PollBuild, _poll, patience=timedelta(seconds=5))],
+    # The next minute's poll is the retry, and a stop must not wait behind this one. If they all
+    # fail, the deployment is abandoned, and that raises the alert.
+    performers=[
+        Performer(
+            PollBuild, _poll, lambda _services, _effect, _cause: None, patience=timedelta(seconds=5)
+        )
+    ],
 )
