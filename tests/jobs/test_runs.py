@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import pytest
 
+from dibs.model.problems import StoreUnreachable
 from tests.support.pager import Pager
 from tests.support.world import Crash, hook
 
@@ -187,6 +188,22 @@ def test_a_job_is_sent_again_when_that_is_safe(scheduled, answer, idempotent):
     del world.web.answers["app"]
     world.run_for("1m")
     assert (len(world.web.at("app")), statuses(world)) == (1, ["succeeded"])
+
+
+@pytest.mark.parametrize("idempotent", [True, False])
+def test_with_the_table_down_dibs_starts_only_an_idempotent_job(scheduled, idempotent):
+    world = scheduled(idempotent=idempotent)
+    world.tap.down = True
+    for _ in range(5):
+        with pytest.raises(StoreUnreachable):
+            world.sweep()
+        world.settle()
+        world.advance("1m")
+    starts = [each.data for each in world.web.at("app")]
+    assert [each["run"]["fail_open"] for each in starts] == [True] * idempotent
+    assert all(
+        report(world, {**each["run"], "token": each["token"]}).status == 200 for each in starts
+    )
 
 
 def test_a_job_that_leaves_the_configuration_is_not_missed(scheduled):

@@ -5,11 +5,13 @@ Run it once for each new format. The file of a released format is never changed.
 
 import json
 import sys
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
 from dibs.adapters import web
 from dibs.model.codec import encode
+from dibs.model.problems import StoreUnreachable
 from tests.support.mail import compose, through_ses
 from tests.support.memory import MemoryTable
 from tests.support.pager import Pager
@@ -20,7 +22,7 @@ from tests.support.world import World, hook
 def use_everything(world):
     world.configure(
         watchdog={"url": hook("monitor")["url"]},
-        jobs={"report": {"every": "1h", **hook("report")}},
+        jobs={"report": {"every": "1h", "idempotent": True, **hook("report")}},
         inboxes={"default": {"type": "ses", "address": "only@inbox.test"}},
         checks={"signup": {"every": "1h", **hook("signup")}},
     )
@@ -45,6 +47,8 @@ def use_everything(world):
     world.tap.down = True
     pager.fire()
     pager.resolve()
+    with suppress(StoreUnreachable):
+        world.sweep()
     world.settle()
     world.tap.down = False
     lease = world.web.at("signup")[0].data["lease"]

@@ -100,12 +100,11 @@ class Settings:
             return self._keep(self._fetch(names))[name]
         try:
             # With an older copy in hand, no caller should wait long for a newer one.
-            return self._clock.within(_LONGEST_REFRESH, lambda: self._keep(self._fetch(names)))[
-                name
-            ]
+            fresh = self._clock.within(_LONGEST_REFRESH, lambda: self._keep(self._fetch(names)))
         except (StoreUnreachable, TimeoutError):
             log_fault("serving stale settings")
             return self._keep(stale, min(self._max_age, _RETRY_AFTER))[name]
+        return fresh[name]
 
     def _keep(self, values: dict[str, Any], length: timedelta | None = None) -> dict[str, Any]:
         fresh_until = self._clock.now() + (length or self._max_age)

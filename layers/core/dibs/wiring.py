@@ -47,7 +47,8 @@ _ROUTES = (
 @cache
 def services() -> Services:
     """Built from the environment that template.yaml gives each function."""
-    env, aws, clock = os.environ, Aws(endpoint=os.environ.get("DIBS_AWS_ENDPOINT") or None), Clock()
+    env, clock = os.environ, Clock()
+    aws = Aws(endpoint=env.get("DIBS_AWS_ENDPOINT") or None)
     return Services(
         table=Table(DynamoDB(aws, env["DIBS_TABLE"]), clock, int(env["DIBS_INDEX_SHARDS"])),
         outbox=Queues(aws, {lane: env[f"DIBS_{lane.name}_QUEUE"] for lane in Lane}),

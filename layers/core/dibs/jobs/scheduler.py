@@ -34,6 +34,13 @@ class StartScheduled(Effect, kw_only=True):
         return f"start {self.name}"
 
 
+def send_start(
+    services: Services, target: Scheduled, effect: StartScheduled, event: str, data: object
+) -> web.Answer:
+    clock = services.clock
+    return web.send_webhook(clock, target, effect.id, event, data, clock.now(), _ANSWER_DEADLINE)
+
+
 @dataclass(frozen=True)
 class Scheduler:
     """Serves one section of dibs.toml."""
@@ -82,9 +89,7 @@ class Scheduler:
         if run is None or run.id != effect.run_id or run.heartbeat_at != now:
             return None
         try:
-            return web.send_webhook(
-                services.clock, target, effect.id, event, describe(run), now, _ANSWER_DEADLINE
-            )
+            return send_start(services, target, effect, event, describe(run))
         except DeliveryFailed as failure:
             self._recover(services, effect, run, failure, is_idempotent=target.idempotent)
             return None

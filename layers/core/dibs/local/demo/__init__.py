@@ -7,6 +7,7 @@ from dibs.local.demo.mailing import OwnMail
 from dibs.local.demo.publishing import OneBuild
 from dibs.local.demo.scene import Outcome, Say, Scene
 from dibs.local.demo.scheduling import OneRun
+from dibs.local.demo.takeover import DeadBuilder
 from dibs.local.dev_process import replica
 from dibs.local.emulator import await_port, emulator
 
@@ -14,7 +15,9 @@ from dibs.local.emulator import await_port, emulator
 def play(say: Say) -> list[Outcome]:
     say("Starting two replicas of Dibs on this machine, with their data in memory.")
     with ExitStack() as running:
-        scenes: list[Scene] = [kind(say) for kind in (OneBuild, OneAlert, OneRun, OwnMail)]
+        scenes: list[Scene] = [
+            kind(say) for kind in (OneBuild, DeadBuilder, OneAlert, OneRun, OwnMail)
+        ]
         config = {name: section for s in scenes for name, section in s.prepare(running).items()}
         endpoint = running.enter_context(emulator())
         await_port(endpoint)

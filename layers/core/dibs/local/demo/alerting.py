@@ -1,6 +1,7 @@
 """The same alert from every server."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -29,13 +30,15 @@ class OneAlert(Scene):
 
         at_once(_SERVERS, raise_alert)
         replicas[0].client.alert("credits/globex", "Globex's credits are low", dedupe_for="24h")
-        any(len(self._told) >= 2 for _ in Clock().polls(20))
+        for each in replicas:
+            each.client.alert("credits/outage", "Billing is down (P0)", severity="P0")
+        expected = {"credits/acme": 1, "credits/globex": 1, "credits/outage": len(replicas)}
+        any(len(self._told) >= sum(expected.values()) for _ in Clock().polls(20))
         time.sleep(0.5)  # Time for a duplicate to show itself.
-        acme, other = self._told.count("credits/acme"), self._told.count("credits/globex")
-        observed = (
-            f"{_SERVERS} raised, {acme} delivered; another customer's alert: {other} delivered"
-        )
-        return acme == other == 1, observed
+        told = Counter(self._told)
+        acme, globex, outage = (told[key] for key in expected)
+        others = f"another customer's: {globex}; a P0 from both replicas: {outage}"
+        return told == expected, f"{_SERVERS} raised, {acme} delivered; {others}"
 
     def _tell(self, message: Received) -> None:
         self._told.append(message.data["key"])
