@@ -57,12 +57,14 @@ def build_layers(folder):
 
 
 @contextmanager
-def function(layer, name=None):
-    path = [layer, ROOT / "functions" / name] if name else [layer]
-    # The peer has a table of its own.
-    environment = {k: v for k, v in os.environ.items() if name or k != "DIBS_TABLE"}
+def function(layer, name=None, module="peer"):
+    """One of the stack's functions, by name, or else one of this folder's modules."""
+    path = [layer, ROOT / "functions" / name if name else HERE]
+    environment = dict(os.environ)
+    if not name and module == "peer":
+        del environment["DIBS_TABLE"]  # It has a table of its own.
     with subprocess.Popen(
-        [sys.executable, "-S", "-B", "-P", HERE / "runtime.py", "app" if name else "peer"],
+        [sys.executable, "-S", "-B", "-P", HERE / "runtime.py", "app" if name else module],
         env={**environment, "PYTHONPATH": os.pathsep.join(map(str, path))},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -92,6 +94,7 @@ def measure_warm(aws, layers):
             for name in ("publish", "heartbeat", "alerts")
         )
         peer = running.enter_context(function(layers / "precompiled"))
+        floor = running.enter_context(function(layers / "dibs", module="floor"))
         for number in range(WARM_UP + PAIRS):
             event = aws.event(PUBLISH, work(dice, slug="shop", sequence=number), app="shop")
             pair = {"won": publish(event, 201), "peer won": peer(event, 201)}
@@ -102,6 +105,7 @@ def measure_warm(aws, layers):
             pair |= {"lost": publish(event, 409), "peer lost": peer(event, 409)}
             dynamodb.delete_item(TableName="peer", Key={"id": record["id"]})
 
+            pair["floor"] = floor(event, 200)
             where = {"app": "shop", "id": json.loads(pair["won"]["body"])["id"]}
             token = issue_token(
                 aws.keyring, pair["won"]["headers"]["location"], aws.services.clock.now()
@@ -154,16 +158,13 @@ def main():
         )
 
     print(f"Python {sys.version.split()[0]}, {PAIRS} warm pairs, {COLD_PAIRS} cold pairs")
-    print(
-        "Warm CPU, lost, if the peer's winner has returned: {:.2f}, {}".format(
-            *compared("lost", "peer repeat")
-        )
-    )
-    print(
-        "Cold start, if the peer's botocore is slimmed too: {:.2f}, {}\n".format(
-            *compared("dibs", "slimmed")
-        )
-    )
+    for aside, ours, theirs in [
+        ("One bare botocore call, against the peer's win", "floor", "peer won"),
+        ("One bare botocore call, against the peer's loss", "floor", "peer lost"),
+        ("Warm CPU, lost, if the peer's winner has returned", "lost", "peer repeat"),
+        ("Cold start, if the peer's botocore is slimmed too", "dibs", "slimmed"),
+    ]:
+        print("{:58}{:7.2f}  {}".format(aside, *compared(ours, theirs)))
     met = [
         verdict(
             f"AWS calls: {name}",

@@ -1,5 +1,6 @@
 """Taking over a dead holder from a new process, beside python-dynamodb-lock."""
 
+import logging
 import subprocess
 import sys
 import time
@@ -24,6 +25,7 @@ def peers_takeover():
     """It trusts no clock, so it has to watch a lock for a whole lease, however old that is."""
     from python_dynamodb_lock.python_dynamodb_lock import DynamoDBLockClient
 
+    logging.getLogger("python_dynamodb_lock").setLevel(logging.ERROR)
     dynamodb = boto3.resource("dynamodb")
     DynamoDBLockClient.create_dynamodb_table(dynamodb.meta.client)
     dead = DynamoDBLockClient(boto3.resource("dynamodb"))

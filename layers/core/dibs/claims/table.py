@@ -24,6 +24,8 @@ _LAST_CHARACTER = "\U0010ffff"
 # Each lost round means that another writer got through, so this serves about 100 at once.
 _MOST_ROUNDS = 100
 _EAGER_ROUNDS = 2
+_EVERY_UPDATE = (Row.version.add(1), Row.format.set(FORMAT))
+_WAKING, _QUIET = (*_EVERY_UPDATE, Row.wake.set("relay")), (*_EVERY_UPDATE, Row.wake.remove())
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,7 @@ class Table:
         self, row: R, actions: Iterable[Action], when: Condition | None, *, wake: bool = False
     ) -> Written[R]:
         """Change a row without having read it. `wake` says that the change may have effects."""
-        upkeep = [
-            Row.version.add(1),
-            Row.format.set(FORMAT),
-            Row.wake.set("relay") if wake else Row.wake.remove(),
-        ]
+        upkeep = _WAKING if wake else _QUIET
         won, item = self._store.update(row.key, [*actions, *upkeep], when)
         return Written(won, _loaded(row, item))
 
