@@ -1,8 +1,5 @@
 """A quick set of histories, and proof that they would notice a missing guard."""
 
-import inspect
-import textwrap
-
 import pytest
 
 from dibs.alerts import delivery, raising, receipts, windows
@@ -11,6 +8,7 @@ from dibs.inboxes import leases, matching
 from dibs.jobs import rules as job_rules
 from dibs.jobs import scheduler
 from dibs.publishes import rules, slot, slugs, store, workers
+from tests.simulation.guards import without
 from tests.simulation.histories import explain, make, play, shrink
 
 
@@ -19,7 +17,7 @@ def test_thirty_histories_keep_every_guarantee(first):
     assert list(filter(None, map(explain, range(first, first + 30)))) == []
 
 
-# The use whose histories catch it, a seed near one that does, where the guard is, and the edit.
+# The use whose histories catch it, the seed to search from, where the guard is, and the edit.
 GUARDS = {
     "the claim is conditional": ("publishes", 0, store.claim, "AppRow.is_free(now) & ", ""),
     "a rewrite insists on the row that it saw": ("publishes", 0, table.Table.change, "self.put(row, unchanged)", "self.put(row)"),
@@ -53,14 +51,6 @@ GUARDS = {
 }  # fmt: skip
 
 
-def without(monkeypatch, function, guard, replacement):
-    source = textwrap.dedent(inspect.getsource(function))
-    assert source.count(guard) == 1, "the guard has moved, so this edit must follow it"
-    edited = {}
-    exec(source.replace(guard, replacement), function.__globals__, edited)
-    monkeypatch.setattr(function, "__code__", edited[function.__name__].__code__)
-
-
 def first_catch(use, start):
     for seed in range(start, start + 1500):
         if violation := play(make(seed, [use])):
@@ -73,8 +63,7 @@ def test_a_missing_guard_is_caught(name, monkeypatch):
     use, start, *edit = GUARDS[name]
     with monkeypatch.context() as patch:
         without(patch, *edit)
-        seed, violation = first_catch(use, start)
-    print(f"CATCH {name!r} {seed} {violation.args[0]}")
+        seed, _ = first_catch(use, start)
     assert play(make(seed, [use])) is None, "the history must be sound with the guard in place"
 
 

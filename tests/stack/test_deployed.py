@@ -51,7 +51,7 @@ secret = "${SECRET}"
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    needs("sam", "it with `make tools`")
+    needs(str(built.TOOLS / "bin/sam"), "it with `make tools`")
     built.sam("validate", "--lint")
     built.build(folder := tmp_path_factory.mktemp("build"))
     return folder

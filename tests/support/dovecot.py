@@ -93,7 +93,7 @@ class Dovecot:
 
 @contextmanager
 def dovecot(zone="Pacific/Auckland"):
-    program = needs("dovecot", "Debian's dovecot-imapd")
+    program = needs("dovecot", "Debian 12's dovecot-imapd", version="2.3")
     account = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
     with TemporaryDirectory(prefix="dovecot-", ignore_cleanup_errors=True) as folder:
         server = Dovecot(Path(folder), free_port(), free_port())

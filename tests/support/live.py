@@ -67,12 +67,14 @@ def is_running(pid):
     return state.stdout.strip()[:1] not in ("", "Z")
 
 
-def needs(program, package):
+def needs(program, package, version=""):
     """The program's path. Without it, a user's run skips the test and CI fails it."""
-    search = os.pathsep.join([os.environ["PATH"], "/usr/sbin", str(ROOT / ".tools/bin")])
-    if found := shutil.which(program, path=search):
+    found = shutil.which(program, path=os.pathsep.join([os.environ["PATH"], "/usr/sbin"]))
+    if found and (
+        not version or subprocess.check_output([found, "--version"], text=True).startswith(version)
+    ):
         return found
-    reason = f"needs {program}: install {package}"
+    reason = f"needs {program} {version}: install {package}"
     return pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
 
 
