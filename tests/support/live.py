@@ -74,7 +74,7 @@ def needs(program, package, version=""):
         not version or subprocess.check_output([found, "--version"], text=True).startswith(version)
     ):
         return found
-    reason = f"needs {program} {version}: install {package}"
+    reason = f"needs {Path(program).name} {version}".strip() + f": install {package}"
     return pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
 
 

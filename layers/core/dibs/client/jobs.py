@@ -8,12 +8,12 @@ from functools import wraps
 from inspect import iscoroutinefunction
 from typing import ParamSpec, TypedDict, TypeVar, Unpack
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from dibs.client.errors import Refused
 from dibs.client.hold import Hold
 from dibs.client.transport import Length, Transport, fresh_key, path_to
-from dibs.model.codec import decode
+from dibs.model.codec import decode, narrowed
 from dibs.model.fields import Page
 from dibs.model.jobs import HeldRun, JobView, Run
 from dibs.model.problems import Code, Problem
@@ -66,7 +66,7 @@ class Jobs(Transport):
         else:
             hold = Hold(self, f"{path}/{held.id}", held.token, held.timing, asked_at)
             hold.is_claimed = not held.fail_open
-            turn = Turn(Run(**{f.name: getattr(held, f.name) for f in structs.fields(Run)}), hold)
+            turn = Turn(narrowed(held, Run), hold)
         if turn.hold is None:
             yield turn
             return

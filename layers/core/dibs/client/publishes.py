@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, TypedDict, Unpack
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from dibs.client.errors import DibsError, Refused
 from dibs.client.hold import Hold
 from dibs.client.transport import LONG_POLL, Length, Transport, fresh_key, path_to, until
 from dibs.model.claims import Result
-from dibs.model.codec import decode
+from dibs.model.codec import decode, narrowed
 from dibs.model.fields import Page
 from dibs.model.problems import Code
 from dibs.model.publishes import AppView, Builder, Deployment, HeldDeployment, Status
@@ -72,7 +72,7 @@ class Publishes(Transport):
             return
         hold = Hold(self, _path(app, mine.id), mine.token, mine.timing, asked_at)
         # Without the token, which has no place in what a caller prints.
-        current = Deployment(**{f.name: getattr(mine, f.name) for f in structs.fields(Deployment)})
+        current = narrowed(mine, Deployment)
         if current.status is Status.QUEUED:
             current = self._wait_for_turn(current, hold, on_queued)
         if current.status is not Status.BUILDING:

@@ -14,6 +14,7 @@ from dibs.model.durations import spell
 from dibs.model.fields import HINTS, clip
 
 T = TypeVar("T")
+S = TypeVar("S", bound=msgspec.Struct)
 
 
 class Invalid(ValueError):
@@ -44,6 +45,11 @@ encode = msgspec.json.Encoder(enc_hook=_write).encode
 def plain(value: object) -> Any:
     """`value` as dicts, lists, strings and numbers."""
     return msgspec.to_builtins(value, enc_hook=_write)
+
+
+def narrowed(value: object, kind: type[S]) -> S:
+    """A copy of `value` as its base class, such as a claim's answer without its token."""
+    return kind(**{name: getattr(value, name) for name in kind.__struct_fields__})
 
 
 def first_to_fit(items: list[T], size: int) -> list[T]:

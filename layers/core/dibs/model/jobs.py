@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from dibs.model.claims import Timing
+from dibs.model.codec import narrowed
 from dibs.model.durations import Duration
 from dibs.model.fields import Choice
 from dibs.model.schedules import Schedule
@@ -25,7 +26,7 @@ class Terms(Schedule, kw_only=True):
     @property
     def terms(self) -> "Terms":
         """Without whatever a subclass adds."""
-        return Terms(**{name: getattr(self, name) for name in Terms.__struct_fields__})
+        return narrowed(self, Terms)
 
 
 class RunRequest(Terms, kw_only=True):
