@@ -12,7 +12,7 @@ __all__ = ["ClaimLost", "Client", "DibsError", "Hold", "NoMail", "Refused", "Unr
 
 if "DIBS_TABLE" in os.environ:
     # In one of the stack's functions. Its imports make no garbage, and looking for some would
-    # be a twentieth of its cold start.
+    # only slow its cold start.
     gc.set_threshold(100_000)
 
 

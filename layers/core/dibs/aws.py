@@ -19,7 +19,7 @@ _PATIENCE = Config(
     max_pool_connections=64,
     tcp_keepalive=True,
     user_agent="dibs",  # The default is worked out afresh, twice, for every call.
-    parameter_validation=False,  # The services validate too, and this is a fifth of a call's CPU.
+    parameter_validation=False,  # The services validate too, and this costs CPU on every call.
 )
 
 

@@ -15,8 +15,7 @@ class OutageMemory:
 
     def covered_until(self, alert: Alert, now: datetime) -> datetime | None:
         severity, until = self._sent.get(alert.key, (alert.severity, now))
-        is_repeat = alert.severity is not Severity.P0 and severity <= alert.severity
-        return until if is_repeat and now < until else None
+        return until if alert.repeats(severity) and now < until else None
 
     def remember(self, alert: Alert, now: datetime, until: datetime) -> None:
         with self._lock:

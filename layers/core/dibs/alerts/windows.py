@@ -38,7 +38,7 @@ class AlertRow(Row):
     def covers(self, alert: Alert, now: datetime) -> bool:
         """Whether the open window makes `alert` a repeat."""
         is_open = self.until is not None and now < self.until
-        return is_open and alert.severity is not Severity.P0 and self.severity <= alert.severity
+        return is_open and alert.repeats(Severity(self.severity))
 
 
 def open_window(table: Table, event: Event, now: datetime, until: datetime) -> Written[AlertRow]:

@@ -99,10 +99,7 @@ class DynamoDB:
 
 
 def _take_items_as_sent(response_dict: Any, customized_response_dict: Any, **_: object) -> None:
-    """botocore would walk every attribute, only to decode binary ones, and Dibs stores none.
-
-    That walk is most of the CPU of a list, and a tenth of a claim's.
-    """
+    """botocore would walk every attribute, only to decode binary ones, and Dibs stores none."""
     with suppress(DecodeError):  # botocore reports an answer that is not JSON.
         body = json.decode(response_dict["body"], type=dict[str, Any])
         for name in body.keys() & {"Attributes", "Item", "Items", "Responses"}:

@@ -10,6 +10,7 @@ from enum import IntEnum
 
 from dibs.model.codec import encode
 from dibs.model.durations import Duration
+from dibs.model.times import TO_THE_SECOND
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -84,7 +85,7 @@ def show(options: Namespace, value: object, text: str) -> None:
 
 
 def when(moment: datetime | None) -> str:
-    return f"{moment:%Y-%m-%dT%H:%M:%SZ}" if moment else "-"
+    return f"{moment:{TO_THE_SECOND}}" if moment else "-"
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:

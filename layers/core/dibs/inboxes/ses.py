@@ -15,6 +15,7 @@ from dibs.inboxes.parsing import LARGEST_MAIL, Mail, parse
 from dibs.model.codec import decode, encode
 from dibs.model.ids import id_at
 from dibs.model.inboxes import Finding, Lease
+from dibs.model.times import TO_THE_SECOND
 from dibs.services import Services
 from dibs.telemetry import record
 
@@ -140,7 +141,7 @@ def examine(services: Services, inbox: SesInbox) -> Iterator[Finding]:
     last = _newest(services, address, services.clock.now() + _LOOK_BACK)[:1]
     yield Finding(
         True,
-        f"Mail last came at {last[0].received_at:%Y-%m-%dT%H:%M:%SZ}."
+        f"Mail last came at {last[0].received_at:{TO_THE_SECOND}}."
         if last
         else "No mail has come lately. If some was sent, check the domain's MX record.",
     )

@@ -8,6 +8,7 @@ from msgspec import Struct
 from dibs.model.claims import Finish
 from dibs.model.ids import id_at, nonce_of
 from dibs.model.jobs import JobView, Run, RunStatus, Terms, Window
+from dibs.model.times import TO_THE_SECOND
 
 SHOWN_WINDOWS = 30
 
@@ -120,7 +121,7 @@ class Job(Struct, kw_only=True, omit_defaults=True):
             run.error = f"The run did not start. {run.phase or 'It was never sent'}."
             self._end(RunStatus.FAILED, now)
         else:
-            run.error = f"It was last heard from at {run.heartbeat_at:%Y-%m-%dT%H:%M:%SZ}."
+            run.error = f"It was last heard from at {run.heartbeat_at:{TO_THE_SECOND}}."
             self._end(RunStatus.DEAD, now)
 
     def notice_missed(self, now: datetime) -> None:
@@ -149,8 +150,8 @@ class Job(Struct, kw_only=True, omit_defaults=True):
             job=self.name,
             window_start=first,
             status=RunStatus.MISSED,
-            error=f"No run came for the windows from {first:%Y-%m-%dT%H:%M:%SZ} "
-            f"up to {end:%Y-%m-%dT%H:%M:%SZ}.",
+            error=f"No run came for the windows from {first:{TO_THE_SECOND}} "
+            f"up to {end:{TO_THE_SECOND}}.",
             finished_at=now,
         )
         self.ended, self.next_window = [missed, *self.ended], end

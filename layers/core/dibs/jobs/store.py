@@ -49,16 +49,16 @@ class JobRow(Claim):
 
     def store(self, job: Job, timings: Claims, now: datetime) -> None:
         if (run := job.running) is None:
-            self.holder = self.expires_at = self.attempts = None
+            self.holder = self.expires_at = self.attempts = first_look = None
         else:
+            expires_at, first_look = timings.deadlines(run.heartbeat_at, now)
             if run.id != self.holder:
-                self.holder, self.expires_at = run.id, timings.deadlines(run.heartbeat_at, now)[0]
+                self.holder, self.expires_at = run.id, expires_at
             self.attempts = [Attempt.at(run.id, run)]
         self.state = encode(job).decode()
         latest = run or job.latest
         is_ahead = latest and job.next_window and latest.window_start < job.next_window
         self.next_window = job.next_window if is_ahead else None
-        first_look = timings.deadlines(run.heartbeat_at, now)[1] if run else None
         self.due_at = min(filter(None, [first_look, self.expires_at, job.missed_at]), default=None)
 
 

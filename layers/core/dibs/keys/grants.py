@@ -8,6 +8,7 @@ from secrets import token_hex
 from dibs.keys.keyring import Keyring, Revocations
 from dibs.model.keys import KeyRequest, NewKey, Scope
 from dibs.model.problems import Code, Rejected
+from dibs.model.times import TO_THE_SECOND
 
 # Secret scanners can find a credential by its prefix.
 _PREFIX = "dibs_"
@@ -68,7 +69,7 @@ def read_grant(keyring: Keyring, revoked: Revocations, bearer: str, now: datetim
     if key_id in revoked.ids:
         raise _refused("That key was revoked. Ask an admin for a new one.")
     if (expiry := expiry_of(key_id)) and expiry <= now:
-        raise _refused(f"That key expired at {expiry:%Y-%m-%dT%H:%M:%SZ}. Get a new one.")
+        raise _refused(f"That key expired at {expiry:{TO_THE_SECOND}}. Get a new one.")
     apps = tuple(claims["apps"]) if "apps" in claims else None
     return Grant(key_id, frozenset(claims["scopes"]), apps)
 

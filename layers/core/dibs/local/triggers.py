@@ -17,6 +17,7 @@ from dibs.aws import Aws
 from dibs.clock import Clock
 from dibs.local.api import Invoke
 from dibs.local.template import Template
+from dibs.model.times import TO_THE_SECOND
 from dibs.telemetry import log_fault
 
 _CHECKPOINT = "/dibs-dev/stream-checkpoint"
@@ -149,7 +150,7 @@ class Triggers:
         assert rate, "only rates in minutes are emulated"
         period = (self._tick or timedelta(minutes=int(rate[1]))).total_seconds()
         while not self._stopped.wait(period - time.time() % period):
-            due = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+            due = f"{datetime.now(UTC):{TO_THE_SECOND}}"
             event = trigger["Input"].replace("<aws.scheduler.scheduled-time>", due)
             self._try(function, json.loads(event))
 

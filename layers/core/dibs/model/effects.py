@@ -74,7 +74,7 @@ class DeliveryFailed(Exception):
     """It may have the request, and be working on it."""
     status: int | None = None
     said: str = ""
-    """Its own words. They may quote a secret, so only an admin sees them."""
+    """Its own words. A webhook's may quote a secret, so only an admin sees those."""
 
     def __str__(self) -> str:
         return self.cause

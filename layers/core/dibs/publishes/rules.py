@@ -8,6 +8,7 @@ from msgspec import Struct, json
 from dibs.model.claims import Finish
 from dibs.model.ids import nonce_of
 from dibs.model.publishes import AppView, Builder, Deployment, Status
+from dibs.model.times import TO_THE_SECOND
 
 REMEMBERED = 16
 """How many deployments back a resent request or an Idempotency-Key is recognised."""
@@ -116,7 +117,7 @@ class App(Struct, kw_only=True, omit_defaults=True):
             self.fail_to_start(silent.phase or "It was never sent the build", now)
         else:
             silent.error = (
-                f"The builder was last heard from at {silent.heartbeat_at:%Y-%m-%dT%H:%M:%SZ}. "
+                f"The builder was last heard from at {silent.heartbeat_at:{TO_THE_SECOND}}. "
                 "Check its logs, then publish again."
             )
             self._vacate(Status.ABANDONED, now)

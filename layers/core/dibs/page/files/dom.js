@@ -29,7 +29,7 @@ const TONES = {
 
 export const toneOf = (word) => Object.keys(TONES).find((t) => TONES[t].includes(word)) ?? "idle";
 
-export const badge = (word, tone = toneOf(word)) => h("span", { class: `badge ${tone}` }, word);
+export const badge = (word) => h("span", { class: `badge ${toneOf(word)}` }, word);
 
 export const exact = (time) =>
   new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "long" });
@@ -55,7 +55,7 @@ export function length(seconds) {
   return seconds < 172_800 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86_400)} d`;
 }
 
-/** A line of facts, with dots between them. */
+/** A line of facts, leaving out the empty ones. */
 export function facts(...items) {
   return h("p", { class: "facts" }, items.filter(Boolean).map((item) => h("span", {}, item)));
 }
