@@ -136,6 +136,20 @@ def test_ttl_is_stored_in_whole_seconds(table, store):
     assert store.get(row.key)["ttl"] == {"N": str(int(NOW.timestamp()))}
 
 
+@pytest.mark.parametrize(
+    ("shape", "member"),
+    [
+        ("PutItemInput", "Item"),
+        ("UpdateItemInput", "ExpressionAttributeValues"),
+        ("UpdateItemOutput", "Attributes"),
+        ("ConditionalCheckFailedException", "Item"),
+    ],
+)
+def test_the_sdk_takes_items_as_plain_json(ministack, shape, member):
+    model = ministack.client("dynamodb").meta.service_model
+    assert model.shape_for(shape).members[member].is_document_type
+
+
 def test_sixteen_threads_get_one_winner(ministack):
     table = Table(fresh_table(ministack), FakeClock(), shards=1)
     for name in "abc":

@@ -4,12 +4,10 @@ PynamoDB's own `update` and `save` cannot return the row that refused a write.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from botocore.exceptions import ClientError
-from msgspec import DecodeError, json
 from pynamodb.expressions.condition import Condition
 
 from dibs.store.expressions import Arguments, Statement, serialize
@@ -17,7 +15,6 @@ from dibs.store.rows import Item
 from dibs.system.aws import Aws, error_code, reaching
 
 _LARGEST_BATCH = 100
-_decode_object = json.Decoder(dict[str, Any]).decode
 
 
 class DynamoDB:
@@ -29,9 +26,7 @@ class DynamoDB:
 
     @cached_property
     def _client(self) -> Any:
-        client = self._aws.client("dynamodb")
-        client.meta.events.register("before-parse.dynamodb", _take_items_as_sent, "dibs-items")
-        return client
+        return self._aws.client("dynamodb")
 
     def get(self, key: Item) -> Item | None:
         with reaching("The table"):
@@ -93,12 +88,3 @@ class DynamoDB:
     def _call(self, operation: str, **request: Any) -> Any:
         call = getattr(self._client, operation)
         return call(TableName=self._table_name, **request)
-
-
-def _take_items_as_sent(response_dict: Any, customized_response_dict: Any, **_: object) -> None:
-    """botocore would walk every attribute, only to decode binary ones, and Dibs stores none."""
-    with suppress(DecodeError):  # botocore reports an answer that is not JSON.
-        body = _decode_object(response_dict["body"])
-        for name in body.keys() & {"Attributes", "Item", "Items", "Responses"}:
-            customized_response_dict[name] = body.pop(name)
-        response_dict["body"] = json.encode(body)

@@ -1,5 +1,6 @@
 """AWS clients with explicit timeouts and retries, each made on first use."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -28,8 +29,7 @@ class Aws:
     def __init__(
         self, make_client: Callable[..., Any] | None = None, endpoint: str | None = None
     ) -> None:
-        # botocore by default: importing boto3 would add to every cold start, and give nothing.
-        self._make_client = make_client or botocore.session.get_session().create_client
+        self._make_client = make_client or _session().create_client
         self._endpoint = endpoint
         self._clients: dict[tuple[str, str | None], Any] = {}
         self._lock = threading.Lock()
@@ -43,6 +43,16 @@ class Aws:
                     )
                     self._clients[service, region] = made
         return self._clients[service, region]
+
+
+def _session() -> botocore.session.Session:
+    """botocore's: importing boto3 would add to every cold start, and give nothing."""
+    session = botocore.session.get_session()
+    # These mark DynamoDB's items as plain JSON. Otherwise botocore walks every attribute, both
+    # ways, only to convert binary ones, and Dibs stores none.
+    models = os.path.join(os.path.dirname(__file__), "sdk_models")
+    session.get_component("data_loader").search_paths.append(models)
+    return session
 
 
 def error_code(error: ClientError) -> str:
