@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from copy import copy
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any, ClassVar, Self, TypeVar
@@ -133,19 +132,25 @@ class Row(Model):
 
     @classmethod
     def _decoded(cls, item: Item) -> Self:
-        """PynamoDB's own way visits every attribute of the model three times, stored or not."""
-        stored_as, defaults = _layout_of(cls)
-        row = cls.__new__(cls)
-        row.attribute_values = values = dict(defaults)
+        stored_as, values = _attributes_of(cls), {}
         for key in item.keys() & stored_as.keys():
             name, attribute = stored_as[key]
             if NULL not in item[key]:
                 values[name] = attribute.deserialize(item[key][attribute.attr_type])
+        return cls._with(values)
+
+    @classmethod
+    def _with(cls, values: dict[str, Any]) -> Self:
+        """PynamoDB's constructor visits every attribute of the model, given or not."""
+        row = cls.__new__(cls)
+        row.attribute_values = _defaults_of(cls) | values
         return row
 
     @classmethod
     def named(cls, name: str, part: str = "-", **attributes: Any) -> Self:
-        return cls(f"{cls.kind}#{name}", part, **attributes)
+        row = cls._with({"pk": f"{cls.kind}#{name}", "sk": part})
+        row._set_attributes(**attributes)
+        return row
 
     @property
     def name(self) -> str:
@@ -165,21 +170,24 @@ class Row(Model):
         return {"pk": {STRING: self.pk}, "sk": {STRING: self.sk}}
 
     def blank(self) -> Self:
-        return type(self)(self.pk, self.sk)
+        return self._with({"pk": self.pk, "sk": self.sk})
 
     def copy(self) -> Self:
-        twin = copy(self)
-        twin.attribute_values = dict(self.attribute_values)
-        return twin
+        return self._with(self.attribute_values)
 
 
 R = TypeVar("R", bound=Row)
 
 
 @cache
-def _layout_of(kind: type[Row]) -> tuple[dict[str, tuple[str, Attribute[Any]]], dict[str, Any]]:
-    attributes = kind.get_attributes().items()
-    return {each.attr_name: (name, each) for name, each in attributes}, kind().attribute_values
+def _attributes_of(kind: type[Row]) -> dict[str, tuple[str, Attribute[Any]]]:
+    """With their names in Python, by their names in the table."""
+    return {each.attr_name: (name, each) for name, each in kind.get_attributes().items()}
+
+
+@cache
+def _defaults_of(kind: type[Row]) -> dict[str, Any]:
+    return kind().attribute_values
 
 
 @contextmanager

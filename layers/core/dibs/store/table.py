@@ -61,11 +61,11 @@ class Table:
         return [load(row, found.get((row.pk, row.sk))) for row in rows]
 
     def update(self, row: R, actions: Sequence[Action], when: Condition | None) -> Written[R]:
-        return self.execute(row, Statement(actions, when), {})
+        return self._update(row, _stamped(Statement(actions, when), row.current_format), {})
 
     def execute(self, row: R, statement: Statement, arguments: Arguments) -> Written[R]:
         """Change attributes in place, where that has no effects and leaves the indexes right."""
-        return self._update(row, _stamped(statement, row.current_format), arguments)
+        return self._update(row, _stamped_once(statement, row.current_format), arguments)
 
     def fast_write(self, expected: R, statement: Statement, arguments: Arguments) -> Written[R]:
         """Decide in one write, with no read. `expected` is what the write makes of a blank row."""
@@ -87,9 +87,8 @@ class Table:
             derived |= {"due_at": due_at, "due_shard": self._shard("due", row)}
         if listed:
             derived["list_shard"] = self._shard(row.kind, row)
-        return self._update(
-            row, _stamped(statement, row.current_format, *derived), arguments | derived
-        )
+        stamped = _stamped_once(statement, row.current_format, *derived)
+        return self._update(row, stamped, arguments | derived)
 
     def put(self, row: R, when: Condition | None = None, old: R | None = None) -> Written[R]:
         """Store a whole row. Its effects are those of replacing `old`, by default a blank row."""
@@ -207,7 +206,6 @@ class Table:
         return f"{prefix}#{zlib.crc32(row.pk.encode()) % self._shards}"
 
 
-@lru_cache
 def _stamped(statement: Statement, current: int, *derived: str) -> Statement:
     """What each update sets and insists on: its expressions fit a row of one format only."""
     attributes = Row.get_attributes()
@@ -217,6 +215,9 @@ def _stamped(statement: Statement, current: int, *derived: str) -> Statement:
     stamps += [Row.version.add(1), Row.format.set(current), Row.release.set(__version__)]
     is_current = Row.format.does_not_exist() | (Row.format == current)
     return Statement([*statement.actions, *stamps], statement.when & is_current)
+
+
+_stamped_once = lru_cache(_stamped)
 
 
 def _is_readable(row: Row) -> Condition:

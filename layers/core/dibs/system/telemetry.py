@@ -19,7 +19,10 @@ def _as_json(line: object) -> str:
 
 
 logger = Logger(
-    os.environ.get("POWERTOOLS_SERVICE_NAME", "dibs"), location=None, json_serializer=_as_json
+    os.environ.get("POWERTOOLS_SERVICE_NAME", "dibs"),
+    location=None,
+    json_serializer=_as_json,
+    json_deserializer=str,  # A message is text. By default, each is first tried as JSON.
 )
 correlation_id: ContextVar[str | None] = ContextVar("correlation_id", default=None)
 
