@@ -89,10 +89,14 @@ class Round:
 
     def record(self, pace: Pace) -> None:
         self._services.clock.concurrently(lambda name: self._record(name, pace), list(self._steps))
-        for name, steps in self._steps.items():
-            marks, failure = {mark_of(each.case.event) for each in steps}, self._failures.get(name)
-            if not (failure and failure.unanswered):
-                pace.end_doubt(marks - self._in_doubt if failure else marks)
+        pace.end_doubt({mark for name in self._steps for mark in self._settled(name)})
+
+    def _settled(self, name: str) -> set[str]:
+        """The key's marks that are no longer in doubt. A refusal says nothing of earlier tries."""
+        marks = {mark_of(each.case.event) for each in self._steps[name]}
+        if failure := self._failures.get(name):
+            return set() if failure.unanswered else marks - self._in_doubt
+        return marks
 
     def _plan(self, rows: list[OwedRow]) -> None:
         names = list({row.owed.event.alert.key: None for row in rows})
