@@ -41,6 +41,11 @@ def follow_config(job: Job, terms: Terms, now: datetime) -> None:
         job.adopt(terms.terms, Starter.TICK, terms.window_after(now))
 
 
+def raise_for_failed(jobs: list[str]) -> None:
+    if jobs:
+        raise StoreUnreachable(f"The table failed the tick of {', '.join(jobs)}")
+
+
 def _start_if_due(services: Services, row: JobRow, terms: Terms, scheduled_at: datetime) -> None:
     job, now, window = row.load(), services.clock.now(), terms.window_at(scheduled_at)
     last, owed = job.running or job.latest, job.oldest_to_run(now)
@@ -62,8 +67,7 @@ class Scheduler:
     section: Callable[[Config], Mapping[str, Scheduled]]
 
     def tick(self, services: Services, scheduled_at: datetime) -> None:
-        if failed := self.start_due(services, scheduled_at):
-            raise StoreUnreachable(f"The table failed the tick of {', '.join(failed)}")
+        raise_for_failed(self.start_due(services, scheduled_at))
 
     def start_due(
         self, services: Services, scheduled_at: datetime, only: str | None = None

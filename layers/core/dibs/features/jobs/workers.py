@@ -8,7 +8,7 @@ from dibs.claims import engine
 from dibs.claims.tokens import holder_details
 from dibs.features.jobs.effects import CatchUp, StartJob, StartScheduled, StartUnclaimed
 from dibs.features.jobs.rows import JobRow
-from dibs.features.jobs.scheduler import Scheduler, send_start
+from dibs.features.jobs.scheduler import Scheduler, raise_for_failed, send_start
 from dibs.model.claims import Finish, Result
 from dibs.model.ids import id_at
 from dibs.model.jobs import Run, RunStatus
@@ -32,8 +32,7 @@ def tick(services: Services, scheduled_at: datetime) -> None:
             run_id = id_at(window, f"unclaimed {name}")
             effect = StartUnclaimed(id=f"run-{run_id}", name=name, run_id=run_id, window=window)
             services.outbox.send(effect)
-    if failed:
-        raise StoreUnreachable(f"The table failed the tick of {', '.join(failed)}")
+    raise_for_failed(failed)
 
 
 def catch_up(services: Services, effect: CatchUp) -> None:
