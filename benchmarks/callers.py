@@ -10,6 +10,9 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 from smtplib import SMTP
+from tempfile import TemporaryDirectory
+
+from uv import find_uv_bin
 
 from benchmarks.harness import median_ms, timed, verdict
 from dibs.model.codec import decode
@@ -19,6 +22,7 @@ from tests.support.browser import chromium, open_page
 from tests.support.mail import compose
 from tests.support.world import SECRET
 
+ROOT = Path(__file__).parent.parent
 SMALL, LARGE, ROUNDS = 5, 500, 7
 # Each round runs them in this order, so a command can act on what an earlier one made.
 COMMANDS = (
@@ -107,13 +111,22 @@ def run(dibs, *words):
     return elapsed, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def measure_commands(dibs, numbers):
+def install(folder):
+    """The base install. Beside the tests' packages, httpx2 would import more than it does there."""
+    python, uv = folder / "bin/python", find_uv_bin()
+    subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, folder], check=True)
+    options = ["--quiet", "--compile-bytecode", "--constraint", ROOT / "requirements.txt"]
+    subprocess.run([uv, "pip", "install", "--python", python, *options, ROOT], check=True)
+    return python
+
+
+def measure_commands(dibs, python, numbers):
     """For each, the medians in ms of what it takes over a bare `python`, started just before."""
-    program, seen = Path(sys.executable).with_name("dibs"), {each: [] for each in COMMANDS}
+    program, seen = python.with_name("dibs"), {each: [] for each in COMMANDS}
     for _ in range(ROUNDS):
         names = subjects(dibs, next(numbers))
         for command, pairs in seen.items():
-            bare = run(dibs, sys.executable, "-c", "")
+            bare = run(dibs, python, "-c", "")
             ours = run(dibs, program, *command.format(**names).split())
             pairs.append([1000 * (a - b) for a, b in zip(ours, bare, strict=True)])
     return {
@@ -145,17 +158,19 @@ def configuration(url):
 
 def main():
     # An installed package has its bytecode, and a checkout may not.
-    compileall.compile_dir(Path(__file__).parent.parent / "layers/core/dibs", quiet=1)
+    compileall.compile_dir(ROOT / "layers/core/dibs", quiet=1)
     numbers, results, starts = count(), [], []
     for _ in range(3):
         starting = replica()
         starts.append(timed(starting.__enter__))
         starting.__exit__(None, None, None)
     with (
+        TemporaryDirectory() as folder,
         serving(lambda _request: Outgoing(200, b"", {})) as url,
         replica(configuration(url)) as dibs,
         chromium() as browser,
     ):
+        python = install(Path(folder))
         for size in (SMALL, LARGE):
             client = dibs.client
             for number in (next(numbers) for _ in range(size)):
@@ -164,7 +179,7 @@ def main():
                     pass
                 with client.lock("l0"):
                     pass
-            commands = measure_commands(dibs, numbers)
+            commands = measure_commands(dibs, python, numbers)
             client.request("POST", f"/v1/locks/shown{size}/holds", {})
             results.append(commands | measure_others(dibs, browser))
     small, large = results

@@ -95,6 +95,7 @@ def measure_warm(aws, layers):
         )
         peer = running.enter_context(function(layers / "precompiled"))
         floor = running.enter_context(function(layers / "dibs", module="floor"))
+        empty = running.enter_context(function(layers / "dibs", module="empty_route"))
         for number in range(WARM_UP + PAIRS):
             event = aws.event(PUBLISH, work(dice, slug="shop", sequence=number), app="shop")
             pair = {"won": publish(event, 201), "peer won": peer(event, 201)}
@@ -105,7 +106,7 @@ def measure_warm(aws, layers):
             pair |= {"lost": publish(event, 409), "peer lost": peer(event, 409)}
             dynamodb.delete_item(TableName="peer", Key={"id": record["id"]})
 
-            pair["floor"] = floor(event, 200)
+            pair |= {"floor": floor(event, 200), "empty route": empty(event, 409)}
             where = {"app": "shop", "id": json.loads(pair["won"]["body"])["id"]}
             token = issue_token(
                 aws.keyring, pair["won"]["headers"]["location"], aws.services.clock.now()
@@ -163,6 +164,7 @@ def main():
     for aside, ours, theirs in [
         ("One bare botocore call, against the peer's win", "floor", "peer won"),
         ("One bare botocore call, against the peer's loss", "floor", "peer lost"),
+        ("A loss with no state and no rules, against that call", "empty route", "floor"),
         ("Warm CPU, lost, against the peer's loss", "lost", "peer lost"),
         ("Warm CPU, lost, if the peer's winner has returned", "lost", "peer repeat"),
         ("Cold start's CPU, both precompiled", "dibs CPU", "precompiled CPU"),
