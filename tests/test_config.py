@@ -21,13 +21,18 @@ type = "webhook"
 url = "https://builds.example.com/t0ken"
 secret = "${SECRET}"
 """
+PAGER = """
+[channels.pd]
+type = "pagerduty"
+routing_key = "${PD}"
+"""
 
 
 @pytest.fixture
 def read(tmp_path):
     def read(text, encoding="utf-8", **environment):
         (tmp_path / "dibs.toml").write_bytes(text.encode(encoding))
-        return read_config(tmp_path / "dibs.toml", {"SECRET": SECRET, **environment})
+        return read_config(tmp_path / "dibs.toml", {"SECRET": SECRET, "PD": "k", **environment})
 
     return read
 
@@ -60,6 +65,11 @@ def test_a_file_as_windows_saves_it_reads_the_same(read):
         (ORCHESTRATOR.replace("https://", ""), r"`orchestrator.url` must be a URL"),
         (ORCHESTRATOR.replace("url", "# url"), r"`orchestrator.url` is required"),
         (ORCHESTRATOR.replace("SECRET", "SECRET:-hunter2"), r"`orchestrator.secret` .* a default"),
+        (PAGER.replace("{PD}", "PD"), r"`channels.pd.routing_key` .* write \"\$\{PD\}\""),
+        (PAGER.replace("{PD}", "{{ secrets.PD }}"), r"`channels.pd.routing_key` .* GitHub"),
+        (PAGER + 'match = "db/*,web/*"', r"`channels.pd.match` has a comma"),
+        (PAGER + 'exclude = ["{db,web}/*"]', r"`channels.pd.exclude` has a comma"),
+        (PAGER + 'labels = {team = "pay, ops"}', r"`channels.pd.labels.team` has a comma"),
         (ORCHESTRATOR + '\nproject = "site"', r"`orchestrator.project` is for another `type`"),
         (ORCHESTRATOR.replace("webhook", "pigeon"), r"`orchestrator.type` must be one of webhook"),
     ],
@@ -68,6 +78,16 @@ def test_a_mistake_is_refused_with_its_place_and_cause(read, text, message):
     with pytest.raises(ConfigError, match=rf"dibs.toml: .*{message}") as refusal:
         read(text)
     assert "t0ken" not in str(refusal.value) and "hunter2" not in str(refusal.value)
+
+
+def test_a_comma_in_brackets_and_a_dollar_from_the_environment_are_meant(read):
+    channel = read(PAGER + 'match = "a[,]b*"', PD="$KEY").channels["pd"]
+    assert (channel.takes_key("a,b/c"), str(channel.routing_key)) == (True, "$KEY")
+
+
+def test_a_stored_pattern_with_a_comma_still_opens():
+    stored = {"channels": {"pd": {"type": "pagerduty", "routing_key": "$K", "match": ["a,b*"]}}}
+    assert convert(stored, Config).channels["pd"].takes_key("a,b/c")
 
 
 def test_a_number_may_be_quoted_or_come_from_the_environment(read):

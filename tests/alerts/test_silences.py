@@ -18,6 +18,24 @@ def test_an_alert_key_can_neither_set_nor_end_a_silence(quick):
     assert quick.call("DELETE", f"/v1/silences/{silence['id']}", key=key).status == 403
 
 
+@pytest.mark.parametrize(
+    ("given", "field"),
+    [
+        ({"prefix": "db/*,web/*"}, "prefix"),
+        ({"match": "db/disk, db/cpu"}, "match"),
+        ({"labels": {"team": "pay,ops"}}, "labels.team"),
+    ],
+)
+def test_patterns_that_a_comma_joins_are_refused_since_they_would_mute_nothing(quick, given, field):
+    answer = quick.post("/v1/silences", {**given, "duration": "1h"})
+    assert (answer.status, answer["field"], "comma" in answer["detail"]) == (400, field, True)
+
+
+def test_a_prefix_may_have_a_comma_as_a_key_may(world, pager):
+    world.post("/v1/silences", {"prefix": "host=a,", "duration": "1h"})
+    assert pager.reason("host=a,disk") == "silenced"
+
+
 def test_a_silence_and_the_logs_name_the_keys_that_set_and_ended_it(quick, caplog):
     setter, ender = quick.key("silence"), quick.key("silence")
     with caplog.at_level(logging.INFO):

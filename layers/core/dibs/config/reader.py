@@ -14,6 +14,7 @@ from dibs.config.schema import Config
 from dibs.config.secrets import BLANK, redacted
 from dibs.config.stand_ins import stand_in
 from dibs.model.codec import Invalid, convert, decode, encode
+from dibs.model.matching import Matcher
 
 T = TypeVar("T")
 _Fill = Callable[[str, str, re.Match[str]], str]
@@ -21,6 +22,7 @@ _Fill = Callable[[str, str, re.Match[str]], str]
 
 LARGEST_FILE = 1_000_000
 _VARIABLE = re.compile(r"\$(\$?)\{([^}]*)\}")
+_WITHOUT_BRACES = re.compile(r"(?:^\s*|[/=])\$([A-Z_][A-Z0-9_]*+)(?:\s*$|[/?&])")
 _UNFILLED_HOST = re.compile(r"\s*\w+://(?:[^/?#]*@)?[^/?#@]*[<>{}$*,][^/?#@]*(?:[/?#]|$)")
 
 # tomllib's time and memory grow with the square of a dotted key's length.
@@ -126,7 +128,8 @@ def _check_named_entries(document: dict[str, Any]) -> None:
                 )
             try:
                 convert(name, name_kind)
-                convert(entry, entry_kind, from_text=True)
+                if isinstance(made := convert(entry, entry_kind, from_text=True), Matcher):
+                    made.check_patterns()
             except Invalid as error:
                 raise error.inside(place) from None
 
@@ -143,12 +146,17 @@ def _expand(value: Any, place: str, fill: _Fill) -> Any:
 
     def look_up(found: re.Match[str]) -> str:
         escaped, name = found[1], found[2].strip()
+        if name.startswith("{") and not escaped:
+            cause = 'has an expression of GitHub Actions; write "${ENV_NAME}", and set it in `env`'
+            raise Invalid(place, cause)
         if ":" in name and not escaped:
             raise Invalid(
                 place, 'cannot give a variable a default; write "${ENV_NAME}", and set it'
             )
         return found[0][1:] if escaped else fill(place, name, found)
 
+    if bare := _WITHOUT_BRACES.search(value):
+        raise Invalid(place, f'has a variable without braces; write "${{{bare[1]}}}"')
     text = _VARIABLE.sub(look_up, value)
     # Not left to the types, which must open whatever a stack has stored.
     if BLANK in text or (place.endswith("url") and _UNFILLED_HOST.match(text)):

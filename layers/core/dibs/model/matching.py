@@ -1,11 +1,13 @@
 """The one way to pick alerts, for channels, silences and lists."""
 
+import re
 from fnmatch import fnmatchcase
 from typing import Annotated, TypeVar
 
 from msgspec import Meta
 
 from dibs.model.alerts import Alert, Severity
+from dibs.model.codec import Invalid
 from dibs.model.fields import Input
 
 T = TypeVar("T")
@@ -31,6 +33,21 @@ class Matcher(Input, kw_only=True):
             self.takes_key(alert.key)
             and all(_fits(alert.labels.get(name, ""), each) for name, each in self.labels.items())
             and (self.severity is None or alert.severity in listed(self.severity))
+        )
+
+    def check_patterns(self) -> None:
+        """For new input only: whatever is stored must open."""
+        labels = {f"labels.{name}": each for name, each in self.labels.items()}
+        for field, patterns in {"match": self.match, "exclude": self.exclude, **labels}.items():
+            for pattern in listed(patterns or []):
+                check_pattern(field, pattern)
+
+
+def check_pattern(field: str, pattern: str) -> None:
+    """`db/*,web/*` looks like two patterns, and is one that fits neither."""
+    if "," in re.sub(r"\[[^][]*\]", "", pattern):
+        raise Invalid(
+            field, "has a comma; give each pattern by itself, or write `[,]` to match one"
         )
 
 
