@@ -10,8 +10,9 @@ from contextlib import suppress
 
 import pytest
 
-from dibs import AsyncClient, ClaimLost, Client, Unreachable
+from dibs import AsyncClient, ClaimLost, Client, DibsError, Unreachable
 from dibs.tools.local.server import Outgoing, serving
+from tests.support.live import eventually
 
 
 def test_both_clients_have_the_same_calls():
@@ -39,6 +40,36 @@ def test_the_key_never_reaches_a_proxy_in_clear(monkeypatch):
     assert len(heard) >= 3
     assert all(each.startswith(b"CONNECT dibs.test:443 ") for each in heard)
     assert b"secret-key" not in b"".join(heard)
+
+
+def test_the_link_that_signs_in_serves_as_the_url(dibs):
+    client = Client(f"{dibs.url}/#key={dibs.key}", dibs.key)
+    assert client.alert("link", "It works").outcome == "accepted"
+    assert dibs.key not in client.url
+
+
+@pytest.mark.parametrize("body", [b"<html>Sign in</html>", b'{"items": 1}'])
+def test_an_answer_that_is_not_this_versions_says_what_to_check(body):
+    with (
+        serving(lambda _: Outgoing(200, body, {})) as url,
+        pytest.raises(DibsError, match=r"Check DIBS_URL.*upgrade the stack"),
+    ):
+        Client(url, "key").app("shop")
+
+
+def test_heartbeats_go_on_after_a_proxy_has_answered_one_with_a_page(dibs, name):
+    beats = []
+
+    class Proxied(Client):
+        def _exchange(self, send):
+            answer = super()._exchange(send)
+            if send.url.endswith("/heartbeat"):
+                beats.append(send)
+                return answer._replace(body=b"<html>") if len(beats) == 1 else answer
+            return answer
+
+    with Proxied(dibs.url, dibs.key).lock(name):
+        eventually(lambda: len(beats) > 1)
 
 
 def test_one_connection_serves_many_calls():

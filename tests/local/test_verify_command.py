@@ -6,8 +6,12 @@ import signal
 import pytest
 
 from dibs import Client
+from dibs.model.codec import encode
+from dibs.model.problems import Code, problem
 from dibs.tools.local.dev_process import replica
 from dibs.tools.local.server import Outgoing, serving
+from dibs.tools.verify import Check, verify
+from dibs.tools.verify.trial import Trial
 from tests.support.live import cli, finish_cli, http, recording, start_cli
 
 ORIGIN = "https://app.example.com"
@@ -58,6 +62,14 @@ def test_it_writes_nothing_to_a_stack_that_is_too_old_to_keep_it_quiet():
     with serving(lambda incoming: asked.append(incoming.method) or Outgoing(404)) as url:
         done = cli(None, "verify", env={"DIBS_URL": url, "DIBS_API_KEY": "key"})
     assert asked == ["GET"] and done.returncode and "upgrade the stack first" in done.stderr
+
+
+def test_a_service_that_is_down_is_not_blamed_on_concurrency():
+    down = problem(Code.STORE_UNREACHABLE, "The table did not answer.")
+    check = Check("lists", "Admin", lambda trial, _: trial.client.app("shop"))
+    with serving(lambda _: Outgoing(503, encode(down), {})) as url:
+        (result,) = verify(Trial(Client(url, "key", patience=0), 1), [check])
+    assert "AWS service" in result.cause and "concurrency" not in result.cause
 
 
 def test_ctrl_c_ends_the_build_that_awaits_the_sweep(dibs):

@@ -35,7 +35,8 @@ class Api(Generic[H]):
         self, url: str | None = None, key: str | None = None, *, patience: float = 10
     ) -> None:
         """`patience` is for how many seconds a request that gets no answer is tried again."""
-        self.url = (url or os.environ.get("DIBS_URL", "")).strip().rstrip("/")
+        # The console's links, which people paste, have a view or a key after their `#`.
+        self.url = (url or os.environ.get("DIBS_URL", "")).partition("#")[0].strip().rstrip("/")
         self.patience = patience
         self._key = (key or os.environ.get("DIBS_API_KEY", "")).strip()
         if not self.url.startswith(("http://", "https://")):
@@ -90,7 +91,7 @@ def request(
             problem = _problem_in(api, answer)
             if answer.status < 500 and answer.status != THROTTLED:
                 raise Refused(problem, answer.headers)
-            failure = Unreachable(problem.detail, answer.status)
+            failure = Unreachable(problem.detail, answer.status, problem.code)
         may_have_landed |= failure.status != THROTTLED
         if backoff > timer.left:
             raise failure
@@ -107,7 +108,17 @@ def fetch(
     **options: Any,
 ) -> Call[T]:
     answer = yield from request(api, method, path, body, **options)
-    return decode(answer.body, kind)
+    return read_answer(answer.body, kind)
+
+
+def read_answer(body: bytes, kind: type[T]) -> T:
+    try:
+        return decode(body, kind)
+    except Invalid as error:
+        raise DibsError(
+            f"The answer is not what Dibs {__version__} sends: {error}. Check DIBS_URL and any "
+            "proxy, or upgrade the stack."
+        ) from None
 
 
 def items(api: Api[Any], kind: type[Page[T]], path: str, **query: object) -> Stream[T]:

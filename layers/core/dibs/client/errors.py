@@ -39,10 +39,11 @@ class UnexpectedMail(DibsError, AssertionError):
 class Unreachable(DibsError):
     """Dibs did not answer, or could not reach its store. The request may have taken effect."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(self, message: str, status: int | None = None, code: str | None = None) -> None:
         super().__init__(message)
         self.status = status
         """The HTTP status, if there was an answer."""
+        self.code = code
 
 
 class ClaimLost(DibsError):

@@ -7,12 +7,11 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from dibs.client.api import Api, H, request
+from dibs.client.api import Api, H, read_answer, request
 from dibs.client.errors import ClaimLost, DibsError, Refused, Unreachable
 from dibs.client.polling import Poller
 from dibs.client.steps import Call, Pause, Timer
 from dibs.model.claims import Attempt, HeartbeatAnswer, Result, Timing
-from dibs.model.codec import decode
 from dibs.model.problems import Code
 
 T = TypeVar("T")
@@ -204,7 +203,7 @@ def await_turn(hold: BaseHold, waiting: Call[T]) -> Call[T]:
 
 def _beat(hold: BaseHold, news: Mapping[str, object], patience: float = 0) -> Call[None]:
     sent = Timer()
-    answer = decode((yield from _post(hold, "heartbeat", news, patience)), HeartbeatAnswer)
+    answer = read_answer((yield from _post(hold, "heartbeat", news, patience)), HeartbeatAnswer)
     hold._asked_to_stop |= answer.cancel
     if not answer.cancel and sent.elapsed < hold._confirmed.elapsed:
         hold._confirmed = sent

@@ -12,7 +12,10 @@ from dibs.model.durations import Duration
 from dibs.model.fields import NAME_PATTERN, Choice, Input, line, shaped
 
 KEY_ID_PATTERN = r"key_[0-9a-f]{21}"
-NOT_ISSUED = "This Dibs did not issue that key. Check that all of it was copied."
+NOT_ISSUED = (
+    "This Dibs did not issue that key, or has retired the key that signed it. "
+    "Check that all of it was copied, or get a new one."
+)
 AppPattern = Annotated[
     str, shaped(rf"{NAME_PATTERN}\*?", "an app's name, or a prefix such as acme-*")
 ]

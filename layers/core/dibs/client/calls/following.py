@@ -5,10 +5,9 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from dibs.client.api import Api, path_to
+from dibs.client.api import Api, path_to, read_answer
 from dibs.client.polling import Poller
 from dibs.client.steps import Call, Emit, Length, Stream, Timer
-from dibs.model.codec import decode
 from dibs.model.publishes import Deployment, Status
 
 
@@ -96,4 +95,4 @@ def stale_detail(shipped: Deployment) -> str:
 
 def poll(poller: Poller, app: str, deployment_id: str) -> Call[Deployment]:
     path = path_to("apps", app, "deployments", deployment_id)
-    return decode((yield from poller.ask("GET", path)).body, Deployment)
+    return read_answer((yield from poller.ask("GET", path)).body, Deployment)

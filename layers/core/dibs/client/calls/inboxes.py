@@ -4,11 +4,10 @@ from typing import Any
 
 from msgspec import structs
 
-from dibs.client.api import Api, fetch, fresh_key, items, path_to, request
+from dibs.client.api import Api, fetch, fresh_key, items, path_to, read_answer, request
 from dibs.client.errors import DibsError, NoMail, Refused, UnexpectedMail
 from dibs.client.polling import Poller
 from dibs.client.steps import Call, Length, Pause, Stream, Timer
-from dibs.model.codec import decode
 from dibs.model.fields import Page
 from dibs.model.inboxes import Finding, Lease, Message, Piece
 from dibs.model.jobs import JobView
@@ -29,7 +28,7 @@ def lease(
             answer = yield from poller.ask(
                 "POST", path, {"duration": duration}, idempotency_key=key
             )
-            return decode(answer.body, Lease)
+            return read_answer(answer.body, Lease)
         except Refused as refusal:
             if refusal.code != Code.INBOX_LEASED or not poller.may_ask_again:
                 raise
@@ -51,7 +50,7 @@ def message(
     while poller.may_ask_again:
         try:
             answer = yield from poller.ask("GET", path, query=wanted, slow=True)
-            return decode(answer.body, Message)
+            return read_answer(answer.body, Message)
         except Refused as refusal:
             if refusal.code != Code.NO_MATCHING_MESSAGE:
                 raise

@@ -7,11 +7,10 @@ from functools import partial
 from typing import Any
 
 from dibs.client import holding
-from dibs.client.api import Api, H, fetch, items, path_to
+from dibs.client.api import Api, H, fetch, items, path_to, read_answer
 from dibs.client.errors import ClaimLost, Refused, Unreachable
 from dibs.client.polling import Poller
 from dibs.client.steps import Call, Length, Stream, Timer
-from dibs.model.codec import decode
 from dibs.model.fields import Page, clip
 from dibs.model.locks import LONGEST_OWNER, HoldStatus, LockHold, LockView, OwnLockHold
 from dibs.model.problems import Code, problem
@@ -80,7 +79,7 @@ def _watch(hold: holding.BaseHold, mine: OwnLockHold, poller: Poller) -> Call[No
 
 def _ask(poller: Poller, mine: OwnLockHold) -> Call[LockHold]:
     path = path_to("locks", mine.lock, "holds", mine.id, "poll")
-    return decode((yield from poller.ask("POST", path, token=mine.token)).body, LockHold)
+    return read_answer((yield from poller.ask("POST", path, token=mine.token)).body, LockHold)
 
 
 def lock_status(api: Api[Any], name: str) -> Call[LockView]:

@@ -10,7 +10,7 @@ from typing import Generic, TypedDict, TypeVar, Unpack
 from msgspec import structs
 
 from dibs.client import host
-from dibs.client.api import THROTTLED, Api, H, fetch, path_to, sendable
+from dibs.client.api import THROTTLED, Api, H, fetch, path_to, read_answer, sendable
 from dibs.client.errors import DibsError, Refused, Unreachable
 from dibs.client.holding import log
 from dibs.client.steps import Call, Length, Timer
@@ -180,6 +180,6 @@ def _turn_of(api: Api[H], started: Run, hold: H) -> Turn[H]:
                 host.note_unrecorded(api.url, started.job, started.window_start, result)
 
     hold.fence, hold.is_claimed = started.fence, not started.fail_open
-    hold.on_finished = lambda answer: setattr(turn, "run", decode(answer, Run))
+    hold.on_finished = lambda answer: setattr(turn, "run", read_answer(answer, Run))
     hold.on_unreported = end_unreported
     return turn

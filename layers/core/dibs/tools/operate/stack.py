@@ -118,4 +118,7 @@ def operating(name: str, region: str | None, profile: str | None) -> Iterator[St
         if isinstance(error, StoreUnreachable) and not error.__cause__:
             raise StackError(f"{error}. Try again in a minute.") from None
         cause = str(error.__cause__ if isinstance(error, StoreUnreachable) else error).rstrip(".")
-        raise StackError(f"{cause}. Check your AWS credentials, --region and --stack.") from None
+        raise StackError(
+            f"{cause}. Check your AWS credentials, --region and --stack. "
+            "This needs a deployed stack, which `dibs dev` is not."
+        ) from None

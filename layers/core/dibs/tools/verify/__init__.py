@@ -10,9 +10,10 @@ from functools import partial
 
 from msgspec import Struct
 
+from dibs.client.api import read_answer
 from dibs.client.blocking import Client
 from dibs.client.errors import DibsError, Refused, Unreachable
-from dibs.model.codec import Invalid, decode
+from dibs.model.problems import Code
 from dibs.model.verify import Setup
 from dibs.tools.verify import alerts, claims, mail, reading
 from dibs.tools.verify.trial import Failed, Skipped, Trial
@@ -77,7 +78,7 @@ def verify(trial: Trial, checks: Sequence[Check]) -> Generator[Result, None, Non
 def _setup_of(client: Client) -> Setup:
     """Asked first, since a stack without this route would tell its subscribers of the checks."""
     try:
-        return decode(client.request("GET", "/v1/verify").body, Setup)
+        return read_answer(client.request("GET", "/v1/verify").body, Setup)
     except Refused as refusal:
         if refusal.problem.status != 404:
             raise
@@ -107,7 +108,7 @@ def _perform(trial: Trial, check: Check) -> Result:
             return result(Status.SKIPPED, reason)
         except Failed as failure:
             return result(Status.FAILED, failure.seen, failure.cause)
-        except (DibsError, Invalid) as error:
+        except DibsError as error:
             return result(Status.FAILED, error, _cause_of(error, check))
 
     def run() -> Result:
@@ -131,7 +132,7 @@ def _cause_of(error: Exception, check: Check) -> str:
         return "The network, or a function that hangs. Run this again, then read the stack's logs."
     if error.status == 429:
         return "The API's throttle. Raise RequestsPerSecond or PollsPerSecond."
-    return (
-        f"A role lacks a permission, or Lambda is at its concurrency limit. "
-        f"Check the role and the logs of {check.functions}."
-    )
+    cause = "Lambda is at its concurrency limit, or a function fails."
+    if error.code == Code.STORE_UNREACHABLE:
+        cause = "That AWS service is down or slow, or a role lacks a permission."
+    return f"{cause} Check the role and the logs of {check.functions}."

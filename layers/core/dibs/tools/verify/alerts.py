@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from datetime import timedelta
 
+from dibs.client.api import read_answer
 from dibs.model.alerts import (
     RESEND_AFTER,
     AlertAnswer,
@@ -12,7 +13,6 @@ from dibs.model.alerts import (
     Reason,
     Severity,
 )
-from dibs.model.codec import decode
 from dibs.model.verify import SINK
 from dibs.tools.verify.trial import RACERS, Failed, Skipped, Trial, expect, race
 
@@ -53,7 +53,7 @@ def urgent_alert(trial: Trial, cleanup: ExitStack) -> str:
 
 
 def heard_alarms(trial: Trial, _cleanup: ExitStack) -> str:
-    audience = decode(trial.client.request("GET", "/v1/topic").body, Audience)
+    audience = read_answer(trial.client.request("GET", "/v1/topic").body, Audience)
     if audience.is_heard is None:
         raise Skipped(audience.advice)
     if audience.advice:

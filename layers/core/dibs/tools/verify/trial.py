@@ -8,9 +8,9 @@ from math import inf
 from threading import Event, Semaphore
 from typing import TypeVar
 
+from dibs.client.api import read_answer
 from dibs.client.blocking import Client
 from dibs.client.errors import Refused
-from dibs.model.codec import decode
 from dibs.model.problems import Code, Problem
 from dibs.model.verify import KEY_PREFIX, NAME_PREFIX
 
@@ -47,7 +47,7 @@ class Trial:
         return f"{KEY_PREFIX}{self._id}/{what}"
 
     def post(self, kind: type[T], path: str, body: Mapping[str, object]) -> T:
-        return decode(self.client.request("POST", path, body).body, kind)
+        return read_answer(self.client.request("POST", path, body).body, kind)
 
     def wait_for(self, look: Callable[[], T | None], at_most: float = inf) -> T | None:
         """What `look` finds, or None once the time is up. Others have its turn in each pause."""
