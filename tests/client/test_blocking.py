@@ -11,6 +11,7 @@ from contextlib import suppress
 import pytest
 
 from dibs import AsyncClient, ClaimLost, Client, DibsError, Unreachable
+from dibs.client.steps import Answer
 from dibs.tools.local.server import Outgoing, serving
 from tests.support.live import eventually
 
@@ -48,28 +49,48 @@ def test_the_link_that_signs_in_serves_as_the_url(dibs):
     assert dibs.key not in client.url
 
 
-@pytest.mark.parametrize("body", [b"<html>Sign in</html>", b'{"items": 1}'])
-def test_an_answer_that_is_not_this_versions_says_what_to_check(body):
+def test_an_answer_of_another_version_says_what_to_check():
     with (
-        serving(lambda _: Outgoing(200, body, {})) as url,
+        serving(lambda _: Outgoing(200, b'{"items": 1}', {})) as url,
         pytest.raises(DibsError, match=r"Check DIBS_URL.*upgrade the stack"),
     ):
         Client(url, "key").app("shop")
 
 
-def test_heartbeats_go_on_after_a_proxy_has_answered_one_with_a_page(dibs, name):
-    beats = []
+def test_a_page_in_place_of_an_answer_is_not_taken_for_success():
+    with (
+        serving(lambda _: Outgoing(200, b"<html>Sign in</html>", {})) as url,
+        pytest.raises(Unreachable, match="answered 200, and not as Dibs does"),
+    ):
+        Client(url, "key", patience=0).unpublish("shop")
+
+
+@pytest.mark.parametrize("status", [200, 302, 403, 404])
+def test_an_alert_that_something_else_answers_goes_to_the_fallback(status, monkeypatch):
+    told = []
+    with (
+        serving(lambda _: Outgoing(status, b"<html>Sign in</html>", {})) as url,
+        serving(lambda incoming: told.append(incoming.body) or Outgoing(200)) as fallback,
+    ):
+        monkeypatch.setenv("DIBS_FALLBACK_URL", fallback)
+        assert Client(url, "key").alert("db/disk", "Disk is full").reason == "fallback"
+    assert len(told) == 1 and b"Disk is full" in told[0]
+
+
+def test_a_hold_is_kept_and_released_although_a_proxy_answers_with_a_page(dibs, name):
+    sent = []
 
     class Proxied(Client):
         def _exchange(self, send):
-            answer = super()._exchange(send)
-            if send.url.endswith("/heartbeat"):
-                beats.append(send)
-                return answer._replace(body=b"<html>") if len(beats) == 1 else answer
-            return answer
+            sent.append(action := send.url.rpartition("/")[2])
+            if action in ("heartbeat", "finish") and sent.count(action) == 1:
+                return Answer(200, b"<html>Sign in</html>", {})
+            return super()._exchange(send)
 
     with Proxied(dibs.url, dibs.key).lock(name):
-        eventually(lambda: len(beats) > 1)
+        eventually(lambda: sent.count("heartbeat") > 1)
+    with Client(dibs.url, dibs.key).lock(name, wait=0) as next_hold:
+        assert next_hold.fence == 2
 
 
 def test_one_connection_serves_many_calls():

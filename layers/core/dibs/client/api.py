@@ -24,6 +24,8 @@ _TIMEOUT = 6  # Twice a slow cold start, and short enough to leave time for anot
 _SLOW_TIMEOUT = 30  # API Gateway's own limit.
 _LONGEST_BACKOFF = 4
 THROTTLED = 429
+NOT_DIBS = "unexpected"
+"""The code of an answer that something other than Dibs gave."""
 
 
 class Api(Generic[H]):
@@ -86,10 +88,10 @@ def request(
             )
         else:
             is_deleted_already = deletes and may_have_landed and answer.status == 404
-            if answer.status // 100 == 2 or is_deleted_already:
+            if _is_success(path, answer) or is_deleted_already:
                 return answer
             problem = _problem_in(api, answer)
-            if answer.status < 500 and answer.status != THROTTLED:
+            if 300 <= answer.status < 500 and answer.status != THROTTLED:
                 raise Refused(problem, answer.headers)
             failure = Unreachable(problem.detail, answer.status, problem.code)
         may_have_landed |= failure.status != THROTTLED
@@ -116,8 +118,8 @@ def read_answer(body: bytes, kind: type[T]) -> T:
         return decode(body, kind)
     except Invalid as error:
         raise DibsError(
-            f"The answer is not what Dibs {__version__} sends: {error}. Check DIBS_URL and any "
-            "proxy, or upgrade the stack."
+            f"The answer is not what Dibs {__version__} sends: {error}. Check DIBS_URL, or "
+            "upgrade the stack."
         ) from None
 
 
@@ -162,6 +164,12 @@ def _given(fields: Mapping[str, object]) -> dict[str, object]:
     return {name: sendable(value) for name, value in fields.items() if value is not None}
 
 
+def _is_success(path: str, answer: Answer) -> bool:
+    """A proxy or a captive portal may answer 200 with a page, and pass nothing on."""
+    is_page = path.startswith("/v1/") and answer.status != 204 and answer.body[:1] != b"{"
+    return answer.status // 100 == 2 and not is_page
+
+
 def _problem_in(api: Api[Any], answer: Answer) -> Problem:
     try:
         return decode(answer.body, Problem)
@@ -174,4 +182,4 @@ def _problem_in(api: Api[Any], answer: Answer) -> Problem:
     else:
         advice = f"answered {answer.status}, and not as Dibs does. Check DIBS_URL"
     detail = f"{api.url} {advice}."
-    return Problem(title="Unexpected", status=answer.status, code="unexpected", detail=detail)
+    return Problem(title="Unexpected", status=answer.status, code=NOT_DIBS, detail=detail)

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from dibs.client.api import Api, fetch, items, path_to, request, sendable
-from dibs.client.errors import Unreachable
+from dibs.client.api import NOT_DIBS, Api, fetch, items, path_to, request, sendable
+from dibs.client.errors import Refused, Unreachable
 from dibs.client.steps import Answer, Call, Length, NoAnswer, Send, Stream
 from dibs.model.alerts import (
     AlertAnswer,
@@ -49,8 +49,8 @@ def alert(
         return (
             yield from fetch(api, AlertAnswer, "POST", path_to("alerts"), sent, patience=patience)
         )
-    except Unreachable as error:
-        if not fallback:
+    except (Unreachable, Refused) as error:
+        if not fallback or (isinstance(error, Refused) and error.code != NOT_DIBS):
             raise
         lines = [f"[{severity or 'P2'}] {title}", body, f"key: {key}", "Dibs is unreachable."]
         message = slack_message(sendable("\n".join(filter(None, lines))))
