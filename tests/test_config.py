@@ -65,11 +65,15 @@ def test_a_file_as_windows_saves_it_reads_the_same(read):
         (ORCHESTRATOR.replace("https://", ""), r"`orchestrator.url` must be a URL"),
         (ORCHESTRATOR.replace("url", "# url"), r"`orchestrator.url` is required"),
         (ORCHESTRATOR.replace("SECRET", "SECRET:-hunter2"), r"`orchestrator.secret` .* a default"),
-        (PAGER.replace("{PD}", "PD"), r"`channels.pd.routing_key` .* write \"\$\{PD\}\""),
+        (PAGER.replace("{PD}", "hunter2"), r"`channels.pd.routing_key` .* braces"),
+        (PAGER.replace("{PD}", "{hunter2"), r"`channels.pd.routing_key` .* braces"),
+        (ORCHESTRATOR.replace("t0ken", "bot$TOKEN/x"), r"`orchestrator.url` .* braces"),
+        (ORCHESTRATOR.replace("//", "//u:$PW@"), r"`orchestrator.url` .* braces"),
+        (PAGER + 'match = "db/*|web/*"', r"`channels.pd.match` has a `\|`"),
         (PAGER.replace("{PD}", "{{ secrets.PD }}"), r"`channels.pd.routing_key` .* GitHub"),
-        (PAGER + 'match = "db/*,web/*"', r"`channels.pd.match` has a comma"),
-        (PAGER + 'exclude = ["{db,web}/*"]', r"`channels.pd.exclude` has a comma"),
-        (PAGER + 'labels = {team = "pay, ops"}', r"`channels.pd.labels.team` has a comma"),
+        (PAGER + 'match = "db/*,web/*"', r"`channels.pd.match` has a `,`"),
+        (PAGER + 'exclude = ["{db,web}/*"]', r"`channels.pd.exclude` has a `,`"),
+        (PAGER + 'labels = {team = "pay, ops"}', r"`channels.pd.labels.team` has a `,`"),
         (ORCHESTRATOR + '\nproject = "site"', r"`orchestrator.project` is for another `type`"),
         (ORCHESTRATOR.replace("webhook", "pigeon"), r"`orchestrator.type` must be one of webhook"),
     ],
@@ -83,6 +87,12 @@ def test_a_mistake_is_refused_with_its_place_and_cause(read, text, message):
 def test_a_comma_in_brackets_and_a_dollar_from_the_environment_are_meant(read):
     channel = read(PAGER + 'match = "a[,]b*"', PD="$KEY").channels["pd"]
     assert (channel.takes_key("a,b/c"), str(channel.routing_key)) == (True, "$KEY")
+
+
+def test_a_dollar_within_a_secret_or_in_a_query_is_only_a_dollar(read):
+    config = read(PAGER.replace("${PD}", "pa$SWORD") + ORCHESTRATOR.replace("t0ken", "?$top=1"))
+    assert str(config.channels["pd"].routing_key) == "pa$SWORD"
+    assert str(config.orchestrator.url).endswith("?$top=1")
 
 
 def test_a_stored_pattern_with_a_comma_still_opens():

@@ -61,7 +61,7 @@ def test_searches_and_filters_hold_on_every_page(world, pager):
         ({"search": "nowhere"}, ""),
     ]:
         assert listed(world, limit=1, **query) == keys.split(), query
-    for query in ("label=team", "severity=high"):
+    for query in ("label=team", "severity=high", "prefix=db/*,web/*"):
         assert world.get(f"/v1/alerts?{query}").outcome == (400, "invalid_request")
 
 

@@ -22,13 +22,17 @@ def test_an_alert_key_can_neither_set_nor_end_a_silence(quick):
     ("given", "field"),
     [
         ({"prefix": "db/*,web/*"}, "prefix"),
+        ({"prefix": "db/,web/"}, "prefix"),
+        ({"prefix": "q/?,w/?"}, "prefix"),
+        ({"labels": {"team": "pay|ops"}}, "labels.team"),
         ({"match": "db/disk, db/cpu"}, "match"),
         ({"labels": {"team": "pay,ops"}}, "labels.team"),
     ],
 )
-def test_patterns_that_a_comma_joins_are_refused_since_they_would_mute_nothing(quick, given, field):
+def test_joined_patterns_are_refused_since_they_would_mute_nothing(quick, given, field):
     answer = quick.post("/v1/silences", {**given, "duration": "1h"})
-    assert (answer.status, answer["field"], "comma" in answer["detail"]) == (400, field, True)
+    assert (answer.status, answer["field"]) == (400, field)
+    assert "each pattern by itself" in answer["detail"]
 
 
 def test_a_prefix_may_have_a_comma_as_a_key_may(world, pager):

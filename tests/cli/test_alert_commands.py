@@ -117,6 +117,14 @@ def test_a_silence_takes_labels_and_a_start(world, pager, run):
     assert "for how long" in run("silence", "--label", "team=a", status=2)
 
 
+def test_every_exclude_and_severity_that_is_given_counts(pager, run):
+    filters = ["--exclude=pay/*", "--exclude=auth/*", "--severity=P1", "--severity=P2,P3"]
+    run("silence", "*", "1h", *filters)
+    reasons = [pager.reason(key, "P1") for key in ("pay/down", "auth/down", "web/down")]
+    assert reasons == ["first", "first", "silenced"]
+    assert [each["key"] for each in json.loads(run("alerts", "--json", *filters))] == ["web/down"]
+
+
 def test_a_key_that_may_only_silence_still_can(world, run, monkeypatch):
     monkeypatch.setenv("DIBS_API_KEY", world.key("silence"))
     assert "It is set, but" in run("silence", "db/", "1h")

@@ -8,6 +8,7 @@ from dibs.cli.commands import Commands, label, show, table, utf8, when
 from dibs.client import Client
 from dibs.model.alerts import AlertDetail, AlertView, Severity
 from dibs.model.fields import clip
+from dibs.model.matching import Matcher
 
 HEADINGS = ["STATE", "ALERT", "TITLE", "REPEATS", "DELIVERIES", "RAISED"]
 _AT_FIRST = 50
@@ -26,10 +27,16 @@ def register(commands: Commands) -> None:
 
 
 def add_filters(parser: ArgumentParser) -> None:
-    parser.add_argument("--exclude", metavar="PATTERN", type=utf8, help="leave these keys out")
+    parser.add_argument(
+        "--exclude", metavar="PATTERN", type=utf8, action="append", help="leave these keys out"
+    )
     parser.add_argument("--label", type=label, action="append", default=[], metavar="NAME=VALUE")
     parser.add_argument(
-        "--severity", metavar="P", type=lambda text: text.split(","), help="such as P2,P3"
+        "--severity",
+        metavar="P",
+        type=lambda text: text.split(","),
+        action="extend",
+        help="such as P2,P3",
     )
 
 
@@ -47,11 +54,13 @@ def alerts(options: Namespace) -> None:
     stream = client.alerts(
         options.prefix,
         search=" ".join(options.words) or None,
-        exclude=options.exclude,
+        exclude=options.exclude and options.exclude[0],
         labels=wanted_labels(options),
         severity=options.severity,
         firing=options.firing,
     )
+    # The route takes only one pattern to leave out.
+    stream = (each for each in stream if Matcher(exclude=options.exclude).takes_key(each.key))
     found = list(islice(stream, None if options.all or options.json else _AT_FIRST))
     text = table(HEADINGS, list(map(row, found))) if found else "No alerts match."
     more = " See the rest with --all." if next(stream, None) else ""

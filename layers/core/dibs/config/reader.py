@@ -22,7 +22,8 @@ _Fill = Callable[[str, str, re.Match[str]], str]
 
 LARGEST_FILE = 1_000_000
 _VARIABLE = re.compile(r"\$(\$?)\{([^}]*)\}")
-_WITHOUT_BRACES = re.compile(r"(?:^\s*|[/=])\$([A-Z_][A-Z0-9_]*+)(?:\s*$|[/?&])")
+# Elsewhere a `$` may well be part of a password, or of a query such as `?$top=1`.
+_WITHOUT_BRACES = re.compile(r"\s*+\$\{?[A-Za-z_]\w*+\s*$|\s*+\w+://.*\$[A-Z_]{2}")
 _UNFILLED_HOST = re.compile(r"\s*\w+://(?:[^/?#]*@)?[^/?#@]*[<>{}$*,][^/?#@]*(?:[/?#]|$)")
 
 # tomllib's time and memory grow with the square of a dotted key's length.
@@ -155,8 +156,9 @@ def _expand(value: Any, place: str, fill: _Fill) -> Any:
             )
         return found[0][1:] if escaped else fill(place, name, found)
 
-    if bare := _WITHOUT_BRACES.search(value):
-        raise Invalid(place, f'has a variable without braces; write "${{{bare[1]}}}"')
+    if _WITHOUT_BRACES.match(value):
+        advice = 'write "${ENV_NAME}". If the `$` belongs to the value, set a variable to all of it'
+        raise Invalid(place, f"has a `$` without braces; {advice}")
     text = _VARIABLE.sub(look_up, value)
     # Not left to the types, which must open whatever a stack has stored.
     if BLANK in text or (place.endswith("url") and _UNFILLED_HOST.match(text)):

@@ -45,10 +45,15 @@ class Matcher(Input, kw_only=True):
 
 def check_pattern(field: str, pattern: str) -> None:
     """`db/*,web/*` looks like two patterns, and is one that fits neither."""
-    if "," in re.sub(r"\[[^][]*\]", "", pattern):
-        raise Invalid(
-            field, "has a comma; give each pattern by itself, or write `[,]` to match one"
-        )
+    if sign := re.search(r"[,|]", re.sub(r"\[[^][]*\]", "", pattern)):
+        advice = f"give each pattern by itself, or write `[{sign[0]}]` to match that sign"
+        raise Invalid(field, f"has a `{sign[0]}`; {advice}")
+
+
+def check_prefix(prefix: str | None) -> None:
+    """A plain prefix may have any sign that a key may, unless it looks like two prefixes."""
+    if prefix and re.search(r"[*?]|/[,|]", prefix):
+        check_pattern("prefix", prefix)
 
 
 def has_prefix(key: str, prefix: str) -> bool:

@@ -9,7 +9,7 @@ from dibs.model.alerts import Alert, Key, Severity
 from dibs.model.codec import Invalid, encode
 from dibs.model.durations import Duration
 from dibs.model.fields import line
-from dibs.model.matching import Matcher, check_pattern, has_prefix, listed
+from dibs.model.matching import Matcher, check_prefix, has_prefix, listed
 from dibs.model.verify import is_verify_key
 
 _LARGEST_MATCHER = 2_000
@@ -31,8 +31,7 @@ class SilenceRequest(Matcher, kw_only=True):
                 "match", f"and `labels` must be at most {_LARGEST_MATCHER:,} bytes in all"
             )
         self.check_patterns()
-        if self.prefix and "*" in self.prefix:
-            check_pattern("prefix", self.prefix)
+        check_prefix(self.prefix)
         self.include_p0 |= Severity.P0 in listed(self.severity or [])
 
 

@@ -27,7 +27,7 @@ from dibs.model.alerts import (
     TimelineEntry,
 )
 from dibs.model.codec import Invalid, convert, first_to_fit
-from dibs.model.matching import Matcher, has_prefix, listed
+from dibs.model.matching import Matcher, check_prefix, has_prefix, listed
 from dibs.model.problems import UnreadableRow
 from dibs.runtime.http.routing import LARGEST_PAGE
 from dibs.runtime.services import Services
@@ -42,6 +42,7 @@ _FAR_FUTURE = 10**13
 
 
 def page(services: Services, query: AlertQuery) -> AlertPage:
+    check_prefix(query.prefix)
     table, now, after = services.table, services.clock.now(), query.after or ""
     firing = sorted(map(_place, table.indexed("firing", AlertRow, AlertRow.until > now)))
     names, matcher = {name for _, name in firing}, _matcher(query)
