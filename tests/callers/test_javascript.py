@@ -202,6 +202,11 @@ def test_a_lease_lists_counts_downloads_and_expects_no_mail(dibs):
     assert all(map(str.__contains__, refusals, wanted)), refusals
 
 
+def test_a_link_into_the_console_serves_as_the_url(dibs):
+    body = "return (await new Dibs().lease()).address;"
+    assert "@" in node(body, f"{dibs.url}/#alerts/db", dibs.key)
+
+
 def test_a_single_address_is_waited_for(dibs):
     body = """
     const dibs = new Dibs();

@@ -93,6 +93,17 @@ def test_a_hold_is_kept_and_released_although_a_proxy_answers_with_a_page(dibs, 
         assert next_hold.fence == 2
 
 
+def test_a_release_that_dibs_never_hears_of_is_warned_of(dibs, name, caplog):
+    class Cut(Client):
+        def _exchange(self, send):
+            is_cut = send.url.endswith("/finish")
+            return Answer(502, b"", {}) if is_cut else super()._exchange(send)
+
+    with Cut(dibs.url, dibs.key).lock(name):
+        pass
+    assert f"`dibs unlock {name}`" in caplog.text
+
+
 def test_one_connection_serves_many_calls():
     threads = []  # The server gives each connection a thread.
     with serving(lambda _: threads.append(threading.current_thread()) or Outgoing(200)) as url:

@@ -15,6 +15,11 @@ from dibs.model.fields import Page, clip
 from dibs.model.locks import LONGEST_OWNER, HoldStatus, LockHold, LockView, OwnLockHold
 from dibs.model.problems import Code, problem
 
+_UNRELEASED = (
+    "dibs: Dibs could not be told that the lock %s is released. It stays held until `dead_after` "
+    "has passed, or `dibs unlock %s` frees it."
+)
+
 
 def lock(
     api: Api[H],
@@ -48,6 +53,7 @@ def lock(
             yield from holding.await_turn(hold, waiting)
         if hold.fence:  # Otherwise it was dropped during a long outage, and joins the line again.
             hold.watch = partial(_watch, hold, mine)
+            hold.on_unreported = lambda *_: holding.log.warning(_UNRELEASED, name, name)
             return hold, hold
 
 

@@ -53,7 +53,7 @@ export class Connection {
 
   /** @param {Required<Api.Options>} options */
   constructor({ url, key, requestTimeout }) {
-    this.#url = url.trim().replace(/\/$/, "");
+    this.#url = url.trim().replace(/\/?(#.*)?$/, ""); // It may be a link into the console.
     this.#getKey = typeof key === "function" ? key : () => key;
     this.#requestTimeout = requestTimeout;
   }
