@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 from dibs import Client
 from dibs.client import steps
+from dibs.client.calls import runs
 from dibs.client.steps import Answer, Emit, Pause, resume
 
 
@@ -18,6 +19,7 @@ class Driver:
             return world.clock.now().timestamp()
 
         monkeypatch.setattr(steps, "time", SimpleNamespace(monotonic=seconds, time=seconds))
+        monkeypatch.setattr(runs, "datetime", SimpleNamespace(now=lambda _: world.clock.now()))
 
     def __call__(self, call, *arguments, **options):
         return self.drive(call(self.client, *arguments, **options))
