@@ -71,6 +71,16 @@ def test_a_file_as_windows_saves_it_reads_the_same(read):
         (ORCHESTRATOR.replace("//", "//u:$PW@"), r"`orchestrator.url` .* braces"),
         (PAGER + 'match = "db/*|web/*"', r"`channels.pd.match` has a `\|`"),
         (PAGER.replace("{PD}", "{{ secrets.PD }}"), r"`channels.pd.routing_key` .* GitHub"),
+        (PAGER.replace("${PD}", "{{ PD }}"), r"`channels.pd.routing_key` has a placeholder"),
+        (PAGER.replace("${PD}", "%PD%"), r"`channels.pd.routing_key` has a placeholder"),
+        (PAGER.replace("${PD}", "$(cat key)"), r"`channels.pd.routing_key` has a placeholder"),
+        (ORCHESTRATOR.replace("t0ken", "{{TOKEN}}/x"), r"`orchestrator.url` has a placeholder"),
+        (PAGER + 'match = "^db/"', r"`channels.pd.match` looks like a regular expression"),
+        (PAGER + 'match = "db/.*"', r"`channels.pd.match` looks like a regular expression"),
+        (PAGER + 'match = "db/* web/*"', r"`channels.pd.match` looks like two patterns"),
+        (PAGER + 'match = "!staging/*"', r"`channels.pd.match` .* `exclude`"),
+        (PAGER + 'match = "$ENV/*"', r"`channels.pd.match` .* variable"),
+        (PAGER + 'match = " "', r"`channels.pd.match` is empty"),
         (PAGER + 'match = "db/*,web/*"', r"`channels.pd.match` has a `,`"),
         (PAGER + 'exclude = ["{db,web}/*"]', r"`channels.pd.exclude` has a `,`"),
         (PAGER + 'labels = {team = "pay, ops"}', r"`channels.pd.labels.team` has a `,`"),
@@ -87,6 +97,22 @@ def test_a_mistake_is_refused_with_its_place_and_cause(read, text, message):
 def test_a_comma_in_brackets_and_a_dollar_from_the_environment_are_meant(read):
     channel = read(PAGER + 'match = "a[,]b*"', PD="$KEY").channels["pd"]
     assert (channel.takes_key("a,b/c"), str(channel.routing_key)) == (True, "$KEY")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "key"),
+    [
+        ("db/", "db/main/disk"),
+        ("*/db/", "prod/db/disk"),
+        ("db.*", "db.disk"),
+        ("http/* /cart", "http/GET /cart"),
+        ("fn/$LATEST/*", "fn/$LATEST/errors"),
+        ("!important", "!important"),
+    ],
+)
+def test_a_pattern_takes_what_it_was_meant_to(read, pattern, key):
+    channel = read(PAGER + f'match = "{pattern}"', PD="key").channels["pd"]
+    assert channel.takes_key(key) and not channel.takes_key("web/disk")
 
 
 def test_a_dollar_within_a_secret_or_in_a_query_is_only_a_dollar(read):

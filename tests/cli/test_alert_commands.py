@@ -117,6 +117,27 @@ def test_a_silence_takes_labels_and_a_start(world, pager, run):
     assert "for how long" in run("silence", "--label", "team=a", status=2)
 
 
+@pytest.mark.parametrize("spared", ["prod/pay", "prod/pay/", "prod/pay/*", "*/pay/"])
+def test_a_silence_reads_its_exceptions_as_it_reads_its_prefix(pager, run, spared):
+    run("silence", "prod/", "1h", "--exclude", spared)
+    assert [pager.reason(key) for key in ("prod/pay/down", "prod/web")] == ["first", "silenced"]
+
+
+def test_a_prefix_with_a_bracketed_sign_is_still_a_prefix(pager, run):
+    run("silence", "queue/a[|]b/", "1h")
+    assert pager.reason("queue/a|b/size") == "silenced"
+    assert "by itself" in run("silence", "queue/{a,b}/", "1h", status=2)
+
+
+def test_the_list_takes_several_prefixes_and_leaves_out_all_under_a_slash(pager, run):
+    for key in ("k/db/disk", "k/db/old/disk", "k/web/down", "k/mail/down"):
+        pager.reason(key)
+    found = run("alerts", "--json", "--prefix=k/db/", "--prefix=k/web/", "--exclude=k/db/old/")
+    assert {each["key"] for each in json.loads(found)} == {"k/db/disk", "k/web/down"}
+    for words in (["--exclude=a/*,b/*"], ["--exclude=c", "--exclude=a/*,b/*"]):
+        assert "by itself" in run("alerts", *words, status=2)
+
+
 def test_every_exclude_and_severity_that_is_given_counts(pager, run):
     filters = ["--exclude=pay/*", "--exclude=auth/*", "--severity=P1", "--severity=P2,P3"]
     run("silence", "*", "1h", *filters)

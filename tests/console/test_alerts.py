@@ -108,8 +108,8 @@ def test_an_alert_that_escalates_behind_the_dialog_needs_a_fresh_confirmation(pa
 
 @pytest.mark.slow
 def test_a_silence_mutes_one_key_says_who_why_and_p0_and_can_be_ended(quick, pager, visit):
-    pager.fire("db*", "P0")
-    pager.fire("db*2", "P1")
+    pager.fire("db*/", "P0")
+    pager.fire("db*/2", "P1")
     key = quick.post("/v1/keys", {"scopes": ["admin"], "name": "on-call"})["key"]
     tab = visit(key=key)
     rows(tab).first.get_by_role("button", name="Silence").click()
@@ -123,14 +123,14 @@ def test_a_silence_mutes_one_key_says_who_why_and_p0_and_can_be_ended(quick, pag
     confirm(tab, "Silence")
     expect(rows(tab).first).to_contain_text("silencedends in 2 h")
     expect(rows(tab).last).not_to_contain_text("silenced")
-    assert pager.told(key="db*") == []
+    assert pager.told(key="db*/") == []
     tab.get_by_role("link", name="1 silence in force, covering P0").click()
-    for text in ("the key db*", "set by on-call", "New volumes", "covers P0"):
+    for text in ("the key db*/", "set by on-call", "New volumes", "covers P0"):
         expect(rows(tab)).to_contain_text(text)
     tab.get_by_role("button", name="End").click()
     confirm(tab, "End")
     expect(tab.get_by_text("Nothing is silenced.")).to_be_visible()
-    assert pager.told(key="db*") == ["P0"]
+    assert pager.told(key="db*/") == ["P0"]
 
 
 @pytest.mark.slow

@@ -1,14 +1,15 @@
 """`dibs alerts`."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 
-from dibs.cli.commands import Commands, label, show, table, utf8, when
+from dibs.cli.commands import Commands, Exit, Failure, label, show, table, utf8, when
 from dibs.client import Client
 from dibs.model.alerts import AlertDetail, AlertView, Severity
+from dibs.model.codec import Invalid
 from dibs.model.fields import clip
-from dibs.model.matching import Matcher
+from dibs.model.matching import Matcher, check_prefix, has_prefix
 
 HEADINGS = ["STATE", "ALERT", "TITLE", "REPEATS", "DELIVERIES", "RAISED"]
 _AT_FIRST = 50
@@ -19,7 +20,9 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "words", metavar="WORD", type=utf8, nargs="*", help="search keys, titles and labels"
     )
-    parser.add_argument("--prefix", type=utf8, help="the start of a key, or a pattern")
+    parser.add_argument(
+        "--prefix", type=utf8, action="append", default=[], help="the start of a key, or a pattern"
+    )
     add_filters(parser)
     parser.add_argument("--firing", action="store_true", help="only those that still fire")
     parser.add_argument("--all", action="store_true", help=f"not only the first {_AT_FIRST}")
@@ -51,20 +54,32 @@ def alerts(options: Namespace) -> None:
     if options.show is not None:
         detail = client.alert_detail(options.show)
         return show(options, detail, _describe(detail))
+    is_wanted = _key_filter(options.prefix, options.exclude)
     stream = client.alerts(
-        options.prefix,
+        options.prefix[0] if len(options.prefix) == 1 else None,
         search=" ".join(options.words) or None,
         exclude=options.exclude and options.exclude[0],
         labels=wanted_labels(options),
         severity=options.severity,
         firing=options.firing,
     )
-    # The route takes only one pattern to leave out.
-    stream = (each for each in stream if Matcher(exclude=options.exclude).takes_key(each.key))
+    stream = (each for each in stream if is_wanted(each.key))
     found = list(islice(stream, None if options.all or options.json else _AT_FIRST))
     text = table(HEADINGS, list(map(row, found))) if found else "No alerts match."
     more = " See the rest with --all." if next(stream, None) else ""
     return show(options, found, f"{text}\n{describe_counts(client.alert_counts())}{more}")
+
+
+def _key_filter(prefixes: list[str], exclude: list[str] | None) -> Callable[[str], bool]:
+    """The route takes only one prefix, and one pattern to leave out."""
+    matcher = Matcher(exclude=exclude)
+    try:
+        matcher.check_patterns()
+        for prefix in prefixes:
+            check_prefix(prefix)
+    except Invalid as error:
+        raise Failure(f"{error}.", Exit.USAGE) from None
+    return lambda key: matcher.takes_key(key) and any(has_prefix(key, p) for p in prefixes or [""])
 
 
 def row(alert: AlertView) -> Sequence[object]:

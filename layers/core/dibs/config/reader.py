@@ -24,6 +24,7 @@ LARGEST_FILE = 1_000_000
 _VARIABLE = re.compile(r"\$(\$?)\{([^}]*)\}")
 # Elsewhere a `$` may well be part of a password, or of a query such as `?$top=1`.
 _WITHOUT_BRACES = re.compile(r"\s*+\$\{?[A-Za-z_]\w*+\s*$|\s*+\w+://.*\$[A-Z_]{2}")
+_OTHER_TEMPLATE = re.compile(r"(\{\{.*\}\}|%[A-Z_]{2}\w*%|\$\(.*\))$|\w+://.*[^$]\{\{")
 _UNFILLED_HOST = re.compile(r"\s*\w+://(?:[^/?#]*@)?[^/?#@]*[<>{}$*,][^/?#@]*(?:[/?#]|$)")
 
 # tomllib's time and memory grow with the square of a dotted key's length.
@@ -152,15 +153,17 @@ def _expand(value: Any, place: str, fill: _Fill) -> Any:
             raise Invalid(place, cause)
         if ":" in name and not escaped:
             raise Invalid(
-                place, 'cannot give a variable a default; write "${ENV_NAME}", and set it'
+                place,
+                'cannot give a variable a default or a prefix; write "${ENV_NAME}", and set it',
             )
         return found[0][1:] if escaped else fill(place, name, found)
 
     if _WITHOUT_BRACES.match(value):
         advice = 'write "${ENV_NAME}". If the `$` belongs to the value, set a variable to all of it'
-        raise Invalid(place, f"has a `$` without braces; {advice}")
+        raise Invalid(place, f"has a `$` without both braces; {advice}")
     text = _VARIABLE.sub(look_up, value)
     # Not left to the types, which must open whatever a stack has stored.
-    if BLANK in text or (place.endswith("url") and _UNFILLED_HOST.match(text)):
+    is_unfilled = BLANK in text or _OTHER_TEMPLATE.match(value.strip())
+    if is_unfilled or (place.endswith("url") and _UNFILLED_HOST.match(text)):
         raise Invalid(place, 'has a placeholder in it; write the real value, or "${ENV_NAME}"')
     return text.strip().lower() if place.endswith(".type") else text

@@ -15,6 +15,13 @@ T = TypeVar("T")
 Patterns = Annotated[list[str], Meta(min_length=1)] | str
 """Shell patterns, of which any one must fit."""
 
+_MISTAKES = {
+    r"^\^|(^|/)\.\*": "looks like a regular expression; write a shell pattern, such as `db/*`",
+    r"/\*\s+\w+/": "looks like two patterns; give each by itself",
+    r"^!": "starts with `!`; name what to leave out in `exclude`",
+    r"^\$[A-Za-z_]": "starts with a variable that was not filled in; write `${NAME}`",
+}
+
 
 class Matcher(Input, kw_only=True):
     """Whatever is given must all hold."""
@@ -25,8 +32,8 @@ class Matcher(Input, kw_only=True):
     severity: Annotated[list[Severity], Meta(min_length=1)] | Severity | None = None
 
     def takes_key(self, key: str) -> bool:
-        is_excluded = self.exclude and _fits(key, self.exclude)
-        return (self.match is None or _fits(key, self.match)) and not is_excluded
+        is_excluded = self.exclude and _fits_key(key, self.exclude)
+        return (self.match is None or _fits_key(key, self.match)) and not is_excluded
 
     def takes(self, alert: Alert) -> bool:
         return (
@@ -37,6 +44,8 @@ class Matcher(Input, kw_only=True):
 
     def check_patterns(self) -> None:
         """For new input only: whatever is stored must open."""
+        if self.match is not None and not all(map(str.strip, listed(self.match))):
+            raise Invalid("match", "is empty; `*` takes every key")
         labels = {f"labels.{name}": each for name, each in self.labels.items()}
         for field, patterns in {"match": self.match, "exclude": self.exclude, **labels}.items():
             for pattern in listed(patterns or []):
@@ -44,21 +53,26 @@ class Matcher(Input, kw_only=True):
 
 
 def check_pattern(field: str, pattern: str) -> None:
-    """`db/*,web/*` looks like two patterns, and is one that fits neither."""
-    if sign := re.search(r"[,|]", re.sub(r"\[[^][]*\]", "", pattern)):
+    """Refuse what is written as other tools would have it, and here would fit no key."""
+    bare = re.sub(r"\[[^][]*\]", "_", pattern.strip())
+    if sign := re.search(r"[,|]", bare):
         advice = f"give each pattern by itself, or write `[{sign[0]}]` to match that sign"
         raise Invalid(field, f"has a `{sign[0]}`; {advice}")
+    if re.search(r"[*?]|/$", bare):  # Otherwise it names one key, which may look like anything.
+        for mistake, cause in _MISTAKES.items():
+            if re.search(mistake, bare):
+                raise Invalid(field, f"{cause}. If a key has that sign, write `?` in its place")
 
 
 def check_prefix(prefix: str | None) -> None:
     """A plain prefix may have any sign that a key may, unless it looks like two prefixes."""
-    if prefix and re.search(r"[*?]|/[,|]", prefix):
+    if prefix and re.search(r"[*?]|/[,|]|\{[^{}]*,[^{}]*\}/", prefix):
         check_pattern("prefix", prefix)
 
 
 def has_prefix(key: str, prefix: str) -> bool:
     """People write a prefix as `db/` or as `db/*`, and some write a pattern such as `*/disk`."""
-    return key.startswith(prefix) or fnmatchcase(key, prefix)
+    return key.startswith(prefix) or _fits_key(key, prefix)
 
 
 def listed(one_or_more: list[T] | T) -> list[T]:
@@ -67,3 +81,8 @@ def listed(one_or_more: list[T] | T) -> list[T]:
 
 def _fits(text: str, patterns: Patterns) -> bool:
     return any(text == each or fnmatchcase(text, each.strip()) for each in listed(patterns))
+
+
+def _fits_key(key: str, patterns: Patterns) -> bool:
+    """`db/` means `db/*`."""
+    return _fits(key, [p.strip() + "*" if p.strip().endswith("/") else p for p in listed(patterns)])

@@ -51,6 +51,10 @@ class Silence(Matcher, kw_only=True, forbid_unknown_fields=False):
     def covers(self, alert: Alert) -> bool:
         is_spared = alert.severity is Severity.P0 and not self.include_p0
         is_spared |= is_verify_key(alert.key)  # Or no upgrade could be verified under a silence.
+        # An exception is read as the prefix beside it is.
+        is_spared |= any(
+            each and has_prefix(alert.key, each) for each in listed(self.exclude or [])
+        )
         return not is_spared and has_prefix(alert.key, self.prefix) and self.takes(alert)
 
 

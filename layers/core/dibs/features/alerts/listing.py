@@ -43,6 +43,7 @@ _FAR_FUTURE = 10**13
 
 def page(services: Services, query: AlertQuery) -> AlertPage:
     check_prefix(query.prefix)
+    Matcher(match=query.match, exclude=query.exclude).check_patterns()
     table, now, after = services.table, services.clock.now(), query.after or ""
     firing = sorted(map(_place, table.indexed("firing", AlertRow, AlertRow.until > now)))
     names, matcher = {name for _, name in firing}, _matcher(query)
