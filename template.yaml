@@ -186,7 +186,7 @@ Resources:
           allowOrigins: !Split [",", !Ref AllowedOrigins]
           allowMethods: [DELETE, GET, POST, PUT]
           allowHeaders: [authorization, content-type, idempotency-key]
-          exposeHeaders: [dibs-poll-after, retry-after]
+          exposeHeaders: [dibs-poll-after, dibs-version, retry-after]
           maxAge: 3600
 
   # Stores

@@ -13,7 +13,7 @@ from tests.support.node import node
 
 def answer(status, content, **headers):
     named = {name.replace("_", "-"): value for name, value in headers.items()}
-    return Outgoing(status, json.dumps(content).encode(), named)
+    return Outgoing(status, json.dumps(content).encode(), {"dibs-version": "1", **named})
 
 
 def building(pause):
@@ -64,6 +64,17 @@ def test_it_polls_no_sooner_than_the_server_says_and_holds_no_request(script):
     assert float(server.queries[2]["waited"]) >= 0.8
 
 
+def test_a_post_that_a_proxy_answers_is_resent_as_the_same_request(script):
+    server = script(Outgoing(200, b'{"login": "required"}'), answer(202, {"outcome": "accepted"}))
+    send = """
+    const send = (headers) => new Dibs().request("/v1/alerts", { method: "post", headers });
+    return [await send(), await send(), await send({ "Idempotency-Key": "mine" })];
+    """
+    assert node(send, server.url) == [{"outcome": "accepted"}] * 3
+    first, resent, other, own = (each.headers["idempotency-key"] for each in server.requests)
+    assert first == resent != other and own == "mine"
+
+
 def test_it_backs_off_further_each_time_and_obeys_retry_after(script):
     server = script(answer(429, {}, retry_after=1), answer(503, {}), DONE)
     assert node(FOLLOW, server.url) == ["succeeded"]
@@ -78,8 +89,12 @@ def test_minutes_of_throttling_do_not_end_a_wait_as_an_outage_does(script, statu
     let time = 0;
     const [later, requestTimeout] = [setTimeout, 15_000];
     performance.now = () => time;
-    globalThis.setTimeout = (resume, ms) =>
-      ms === requestTimeout ? later(resume, ms) : later(() => resume(void (time += ms)));
+    globalThis.setTimeout = (resume, ms, ...rest) => {
+      // Node's own fetch sets timers too, and those must stay real.
+      const isOurs = new Error().stack.split("\\n")[2].includes("dibs-time.js");
+      if (!isOurs || ms === requestTimeout) return later(resume, ms, ...rest);
+      return later(() => resume(void (time += ms)));
+    };
     """
     follow = 'return (await failure(new Dibs().follow("shop", "d").next()))?.code ?? null;'
     assert node(skip_pauses + follow, server.url) == outcome

@@ -15,6 +15,9 @@ from dibs.client.steps import Answer
 from dibs.tools.local.server import Outgoing, serving
 from tests.support.live import eventually
 
+SIGN_IN = b"<!DOCTYPE html>\n<html>Sign in</html>"
+foreign = pytest.mark.parametrize("body", [SIGN_IN, b'{"login": "required"}'], ids=["html", "json"])
+
 
 def test_both_clients_have_the_same_calls():
     def calls(kind):
@@ -54,22 +57,25 @@ def test_an_answer_of_another_version_says_what_to_check():
         serving(lambda _: Outgoing(200, b'{"items": 1}', {})) as url,
         pytest.raises(DibsError, match=r"Check DIBS_URL.*upgrade the stack"),
     ):
-        Client(url, "key").app("shop")
+        Client(url, "key", patience=0).app("shop")
 
 
-def test_a_page_in_place_of_an_answer_is_not_taken_for_success():
+@foreign
+@pytest.mark.parametrize("call", ["unpublish", "unfreeze", "end_silence", "release", "resolve"])
+def test_a_proxys_answer_is_not_taken_for_success(call, body):
     with (
-        serving(lambda _: Outgoing(200, b"<html>Sign in</html>", {})) as url,
-        pytest.raises(Unreachable, match="answered 200, and not as Dibs does"),
+        serving(lambda _: Outgoing(200, body, {})) as url,
+        pytest.raises(Unreachable, match="answered 200, and not as Dibs"),
     ):
-        Client(url, "key", patience=0).unpublish("shop")
+        getattr(Client(url, "key", patience=0), call)("shop")
 
 
+@foreign
 @pytest.mark.parametrize("status", [200, 302, 403, 404])
-def test_an_alert_that_something_else_answers_goes_to_the_fallback(status, monkeypatch):
+def test_an_alert_that_something_else_answers_goes_to_the_fallback(status, body, monkeypatch):
     told = []
     with (
-        serving(lambda _: Outgoing(status, b"<html>Sign in</html>", {})) as url,
+        serving(lambda _: Outgoing(status, body, {})) as url,
         serving(lambda incoming: told.append(incoming.body) or Outgoing(200)) as fallback,
     ):
         monkeypatch.setenv("DIBS_FALLBACK_URL", fallback)
@@ -77,14 +83,36 @@ def test_an_alert_that_something_else_answers_goes_to_the_fallback(status, monke
     assert len(told) == 1 and b"Disk is full" in told[0]
 
 
-def test_a_hold_is_kept_and_released_although_a_proxy_answers_with_a_page(dibs, name):
+def test_a_fallback_behind_the_same_sign_in_page_has_told_nobody(monkeypatch):
+    with serving(lambda _: Outgoing(200, SIGN_IN, {})) as url:
+        monkeypatch.setenv("DIBS_FALLBACK_URL", f"{url}/hook")
+        with pytest.raises(Unreachable, match="DIBS_FALLBACK_URL answered with a web page"):
+            Client(url, "key").alert("db/disk", "Disk is full")
+
+
+def test_a_run_whose_claim_may_have_landed_says_how_to_get_its_window_run(dibs, name):
+    class Deaf(Client):
+        def _exchange(self, send):
+            super()._exchange(send)
+            return Answer(502, b"", {})
+
+    with (
+        pytest.raises(Unreachable, match=f"`dibs job show {name}`") as failure,
+        Deaf(dibs.url, dibs.key, patience=0).run(name, every="1h"),
+    ):
+        pass
+    assert failure.value.status == 502
+
+
+@foreign
+def test_a_hold_is_kept_and_released_although_a_proxy_answers_for_dibs(dibs, name, body):
     sent = []
 
     class Proxied(Client):
         def _exchange(self, send):
             sent.append(action := send.url.rpartition("/")[2])
             if action in ("heartbeat", "finish") and sent.count(action) == 1:
-                return Answer(200, b"<html>Sign in</html>", {})
+                return Answer(200, body, {})
             return super()._exchange(send)
 
     with Proxied(dibs.url, dibs.key).lock(name):
@@ -106,7 +134,7 @@ def test_a_release_that_dibs_never_hears_of_is_warned_of(dibs, name, caplog):
 
 def test_one_connection_serves_many_calls():
     threads = []  # The server gives each connection a thread.
-    with serving(lambda _: threads.append(threading.current_thread()) or Outgoing(200)) as url:
+    with serving(lambda _: threads.append(threading.current_thread()) or Outgoing(204)) as url:
         client = Client(url, "key")
         for _ in range(3):
             client.request("GET", "/")

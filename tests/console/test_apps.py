@@ -256,7 +256,7 @@ def test_a_view_that_is_behind_offers_no_rollback_to_what_is_live_nor_hides_it(s
     tab = visit("#apps/nope")
     expect(tab.get_by_role("main")).to_contain_text("No app is named")
     expect(tab.get_by_role("main")).not_to_contain_text("not published")
-    tab.route("**/v1/apps/shop", lambda route: route.fulfill(json=cached), times=1)
+    tab.route("**/v1/apps/shop", lambda r: r.fulfill(response=r.fetch(), json=cached), times=1)
     tab.clock.pause_at(shop.world.clock.now().timestamp() + 60)
     tab.evaluate("location.hash = '#apps/shop'")
     expect(tab.get_by_role("region", name="History")).to_contain_text("v3")

@@ -7,10 +7,10 @@ import subprocess
 import sys
 
 import pytest
+import urllib3
 from botocore import xform_name
 from uv import find_uv_bin
 
-from dibs import Client
 from layers.core.build_layer import OPERATIONS
 from tests.support.live import ROOT
 
@@ -63,7 +63,7 @@ def test_the_local_extra_runs_the_demo_and_dev(source, wheel, repository, tmp_pa
     ) as dev:
         try:
             ready = json.loads(dev.stdout.readline())
-            assert b"<title>Dibs" in Client(ready["url"], ready["key"]).request("GET", "/")[1]
+            assert b"<title>Dibs" in urllib3.request("GET", ready["url"]).data
         finally:
             dev.terminate()
 

@@ -52,7 +52,7 @@ def test_a_page_from_an_allowed_origin_may_call_every_route(parameters):
         "allowOrigins": parameters.get("AllowedOrigins", "https://none.invalid").split(","),
         "allowMethods": sorted({method for method, _ in routes}),
         "allowHeaders": ["authorization", "content-type", "idempotency-key"],
-        "exposeHeaders": ["dibs-poll-after", "retry-after"],
+        "exposeHeaders": ["dibs-poll-after", "dibs-version", "retry-after"],
         "maxAge": 3600,
     }
 

@@ -13,7 +13,7 @@ from dibs.cli.commands import (
 )
 from dibs.cli.process import check_command, run_holding, unwind_on_signals
 from dibs.client import Client
-from dibs.client.api import read_answer
+from dibs.model.codec import decode
 from dibs.model.locks import LockHold
 
 
@@ -51,7 +51,7 @@ def lock(options: Namespace) -> int:
     with taking as hold:
         environment = {"DIBS_FENCE": str(hold.fence), "DIBS_SLOT": str(hold.slot)}
         if options.json:
-            hold.on_finished = lambda answer: print_json(read_answer(answer, LockHold))
+            hold.on_finished = lambda answer: print_json(decode(answer, LockHold))
         return run_holding(hold, options.command, environment, keep_stdout_clear=options.json)
 
 

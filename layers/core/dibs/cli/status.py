@@ -15,7 +15,7 @@ from dibs.cli import alert_list
 from dibs.cli.commands import Commands, show, table, when
 from dibs.cli.jobs import job_row
 from dibs.client import Client, Refused
-from dibs.client.api import path_to, read_answer
+from dibs.client.api import path_to
 from dibs.model.fields import clip
 from dibs.model.jobs import JobView, RunStatus
 from dibs.model.listing import Listing, Order
@@ -69,9 +69,7 @@ def status(options: Namespace) -> None:
 def _read(client: Client, *, is_whole: bool) -> dict[str, Listing[Any]]:
     def first_screen(name: str, kind: Any) -> Listing[Any]:
         query = {"order": Order.ATTENTION, "limit": _SCREEN}
-        listing: Listing[Any] = read_answer(
-            client.request("GET", path_to(name), query=query).body, kind
-        )
+        listing: Listing[Any] = client.fetch(kind, "GET", path_to(name), query=query)
         return listing
 
     # Locks have no order of attention, and only those in use are listed.

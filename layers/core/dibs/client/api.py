@@ -4,6 +4,7 @@ import os
 import random
 from collections.abc import Mapping
 from datetime import timedelta
+from types import NoneType
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -59,10 +60,12 @@ def request(
     patience: float | None = None,
     slow: bool = False,
     deletes: bool = False,
+    expects: Any = dict | None,
 ) -> Call[Answer]:
     """One request, sent again until it is answered. Fields that are None are left out.
 
-    With `deletes`, a 404 for a resend means that an earlier try has done the work.
+    A proxy may answer 200 and pass nothing on, so a success counts only if it is what `expects`
+    names. With `deletes`, a 404 for a resend means that an earlier try has done the work.
     """
     headers = {"authorization": f"Bearer {token or api._key}", "user-agent": f"dibs/{__version__}"}
     if method == "POST":
@@ -88,9 +91,8 @@ def request(
             )
         else:
             is_deleted_already = deletes and may_have_landed and answer.status == 404
-            if _is_success(path, answer) or is_deleted_already:
+            if is_deleted_already or not (problem := _problem_in(api, answer, expects)):
                 return answer
-            problem = _problem_in(api, answer)
             if 300 <= answer.status < 500 and answer.status != THROTTLED:
                 raise Refused(problem, answer.headers)
             failure = Unreachable(problem.detail, answer.status, problem.code)
@@ -103,24 +105,19 @@ def request(
 
 def fetch(
     api: Api[Any],
+    /,
     kind: type[T],
     method: str,
     path: str,
     body: Mapping[str, object] | None = None,
     **options: Any,
 ) -> Call[T]:
-    answer = yield from request(api, method, path, body, **options)
-    return read_answer(answer.body, kind)
+    answer = yield from request(api, method, path, body, expects=kind, **options)
+    return decode(answer.body, kind)
 
 
-def read_answer(body: bytes, kind: type[T]) -> T:
-    try:
-        return decode(body, kind)
-    except Invalid as error:
-        raise DibsError(
-            f"The answer is not what Dibs {__version__} sends: {error}. Check DIBS_URL, or "
-            "upgrade the stack."
-        ) from None
+def delete(api: Api[Any], path: str, **options: Any) -> Call[None]:
+    yield from request(api, "DELETE", path, expects=NoneType, **options)
 
 
 def items(api: Api[Any], kind: type[Page[T]], path: str, **query: object) -> Stream[T]:
@@ -164,15 +161,13 @@ def _given(fields: Mapping[str, object]) -> dict[str, object]:
     return {name: sendable(value) for name, value in fields.items() if value is not None}
 
 
-def _is_success(path: str, answer: Answer) -> bool:
-    """A proxy or a captive portal may answer 200 with a page, and pass nothing on."""
-    is_page = path.startswith("/v1/") and answer.status != 204 and answer.body[:1] != b"{"
-    return answer.status // 100 == 2 and not is_page
-
-
-def _problem_in(api: Api[Any], answer: Answer) -> Problem:
+def _problem_in(api: Api[Any], answer: Answer, expects: Any) -> Problem | None:
+    is_success = answer.status // 100 == 2
     try:
-        return decode(answer.body, Problem)
+        if not is_success:
+            return decode(answer.body, Problem)
+        decode(b"null" if answer.status == 204 else answer.body, expects)
+        return None
     except Invalid:
         pass
     if answer.status == THROTTLED:
@@ -180,6 +175,7 @@ def _problem_in(api: Api[Any], answer: Answer) -> Problem:
     elif answer.status >= 500:
         advice = f"answered {answer.status}. Try again; if it lasts, check DIBS_URL and the stack"
     else:
-        advice = f"answered {answer.status}, and not as Dibs does. Check DIBS_URL"
+        advice = f"answered {answer.status}, and not as Dibs {__version__} does. Check DIBS_URL"
+        advice += " and any proxy, or upgrade the stack" if is_success else ""
     detail = f"{api.url} {advice}."
     return Problem(title="Unexpected", status=answer.status, code=NOT_DIBS, detail=detail)

@@ -100,6 +100,7 @@ class AsyncClient(api.Api[AsyncHold], Connections):
     hold_type = AsyncHold
 
     request = called(api.request)
+    fetch = called(api.fetch)
 
     publish = called(calls.publishes.publish)
     redeploy = called(calls.publishes.redeploy)

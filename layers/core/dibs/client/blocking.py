@@ -61,6 +61,7 @@ class Client(api.Api[Hold], Connections):
     hold_type = Hold
 
     request = called(api.request)
+    fetch = called(api.fetch)
 
     publish = called(calls.publishes.publish)
     redeploy = called(calls.publishes.redeploy)

@@ -7,11 +7,12 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from dibs.client.api import Api, H, read_answer, request
+from dibs.client.api import Api, H, request
 from dibs.client.errors import ClaimLost, DibsError, Refused, Unreachable
 from dibs.client.polling import Poller
 from dibs.client.steps import Call, Pause, Timer
 from dibs.model.claims import Attempt, HeartbeatAnswer, Result, Timing
+from dibs.model.codec import decode
 from dibs.model.problems import Code
 
 T = TypeVar("T")
@@ -126,7 +127,7 @@ def finish(hold: BaseHold, result: Result, error: str | None = None) -> Call[Non
     left = 0 if hold.lost else hold._timing.dead_after - hold._confirmed.elapsed
     report = {"status": result, "error": error, "url": hold.url}
     try:
-        answer = yield from _post(hold, "finish", report, left if hold.is_claimed else 0)
+        answer = yield from _post(hold, "finish", Attempt, report, left if hold.is_claimed else 0)
     except Unreachable as failure:
         hold.on_unreported(result, error)
         if hold.is_claimed and hold.result_matters:
@@ -197,25 +198,28 @@ def await_turn(hold: BaseHold, waiting: Call[T]) -> Call[T]:
     except BaseException:
         with suppress(DibsError):
             report = {"status": Result.CANCELLED, "error": "The caller left the queue."}
-            yield from _post(hold, "finish", report, patience=hold.margin / 4)
+            yield from _post(hold, "finish", Attempt, report, patience=hold.margin / 4)
         raise
 
 
 def _beat(hold: BaseHold, news: Mapping[str, object], patience: float = 0) -> Call[None]:
     sent = Timer()
-    answer = read_answer((yield from _post(hold, "heartbeat", news, patience)), HeartbeatAnswer)
+    body = yield from _post(hold, "heartbeat", HeartbeatAnswer, news, patience)
+    answer = decode(body, HeartbeatAnswer)
     hold._asked_to_stop |= answer.cancel
     if not answer.cancel and sent.elapsed < hold._confirmed.elapsed:
         hold._confirmed = sent
 
 
-def _post(hold: BaseHold, action: str, body: Mapping[str, object], patience: float) -> Call[bytes]:
+def _post(
+    hold: BaseHold, action: str, kind: type, body: Mapping[str, object], patience: float
+) -> Call[bytes]:
     if not hold._token:
         raise Unreachable("Dibs does not know of this run.")
     path = f"{hold._path}/{action}"
     try:
         answer = yield from request(
-            hold._api, "POST", path, body, token=hold._token, patience=patience
+            hold._api, "POST", path, body, token=hold._token, patience=patience, expects=kind
         )
     except Refused as refusal:
         if refusal.code != Code.CLAIM_LOST:

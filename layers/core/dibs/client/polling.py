@@ -1,12 +1,15 @@
 """Waiting between requests, and not inside them. No I/O."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from dibs.client.api import THROTTLED, Api, request
 from dibs.client.errors import Refused, Unreachable
-from dibs.client.steps import Answer, Call, Pause, Timer
+from dibs.client.steps import Call, Pause, Timer
+from dibs.model.codec import decode
 from dibs.model.fields import POLL_AFTER
+
+T = TypeVar("T")
 
 # A waiter loses nothing by sitting out an outage, and may lose its place if it gives up.
 _LONGEST_OUTAGE = 600
@@ -24,7 +27,9 @@ class Poller:
     def may_ask_again(self) -> bool:
         return self._next is not None and self.timer.left > 0
 
-    def ask(self, method: str, path: str, body: Any = None, **options: Any) -> Call[Answer]:
+    def ask(
+        self, kind: type[T], method: str, path: str, body: Any = None, **options: Any
+    ) -> Call[T]:
         if self._next and (pause := min(self._next.left, self.timer.left)):
             yield Pause(pause)
         options["query"] = {**options.get("query", {}), "waited": round(self.timer.elapsed, 1)}
@@ -35,12 +40,7 @@ class Poller:
             sent = Timer()
             try:
                 answer = yield from request(
-                    self._api,
-                    method,
-                    path,
-                    body,
-                    patience=patience,
-                    **options,
+                    self._api, method, path, body, patience=patience, expects=kind, **options
                 )
             except Unreachable as failure:
                 if failure.status != THROTTLED or not self.timer.left:
@@ -51,7 +51,7 @@ class Poller:
                 raise
             else:
                 self._pace(answer.headers, sent)
-                return answer
+                return decode(answer.body, kind)
 
     def _pace(self, headers: Mapping[str, str], sent: Timer) -> None:
         self._has_answered, pause = True, headers.get(POLL_AFTER)

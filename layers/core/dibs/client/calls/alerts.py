@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from dibs.client.api import NOT_DIBS, Api, fetch, items, path_to, request, sendable
+from dibs.client.api import NOT_DIBS, Api, delete, fetch, items, path_to, sendable
 from dibs.client.errors import Refused, Unreachable
 from dibs.client.steps import Answer, Call, Length, NoAnswer, Send, Stream
 from dibs.model.alerts import (
@@ -134,7 +134,7 @@ def silences(api: Api[Any]) -> Call[list[Silence]]:
 
 
 def end_silence(api: Api[Any], silence_id: str) -> Call[None]:
-    yield from request(api, "DELETE", path_to("silences", silence_id), deletes=True)
+    return delete(api, path_to("silences", silence_id), deletes=True)
 
 
 def try_channels(api: Api[Any], channel: str | None = None) -> Call[list[ChannelTest]]:
@@ -153,4 +153,8 @@ def _post(url: str, body: object) -> Call[str | None]:
         answer: Answer = yield Send("POST", url, headers, encode(body), timeout=10)
     except NoAnswer:
         return "did not answer"
-    return None if answer.status // 100 == 2 else f"answered {answer.status}"
+    if answer.status // 100 != 2:
+        return f"answered {answer.status}"
+    # By its content, since Slack labels its own "ok" as HTML.
+    is_page = answer.body.lstrip().lower().startswith((b"<!doctype html", b"<html"))
+    return "answered with a web page" if is_page else None

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from dibs.client.api import Api, path_to, read_answer
+from dibs.client.api import Api, path_to
 from dibs.client.polling import Poller
 from dibs.client.steps import Call, Emit, Length, Stream, Timer
 from dibs.model.publishes import Deployment, Status
@@ -94,5 +94,4 @@ def stale_detail(shipped: Deployment) -> str:
 
 
 def poll(poller: Poller, app: str, deployment_id: str) -> Call[Deployment]:
-    path = path_to("apps", app, "deployments", deployment_id)
-    return read_answer((yield from poller.ask("GET", path)).body, Deployment)
+    return poller.ask(Deployment, "GET", path_to("apps", app, "deployments", deployment_id))

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import structs
 
-from dibs.client.api import Api, fetch, fresh_key, items, path_to, read_answer, request
+from dibs.client.api import Api, delete, fetch, fresh_key, items, path_to
 from dibs.client.errors import DibsError, NoMail, Refused, UnexpectedMail
 from dibs.client.polling import Poller
 from dibs.client.steps import Call, Length, Pause, Stream, Timer
@@ -25,10 +25,8 @@ def lease(
     )
     while True:
         try:
-            answer = yield from poller.ask(
-                "POST", path, {"duration": duration}, idempotency_key=key
-            )
-            return read_answer(answer.body, Lease)
+            body = {"duration": duration}
+            return (yield from poller.ask(Lease, "POST", path, body, idempotency_key=key))
         except Refused as refusal:
             if refusal.code != Code.INBOX_LEASED or not poller.may_ask_again:
                 raise
@@ -49,8 +47,7 @@ def message(
     wanted = {"subject": subject, "from": sender, "after": after}
     while poller.may_ask_again:
         try:
-            answer = yield from poller.ask("GET", path, query=wanted, slow=True)
-            return read_answer(answer.body, Message)
+            return (yield from poller.ask(Message, "GET", path, query=wanted, slow=True))
         except Refused as refusal:
             if refusal.code != Code.NO_MATCHING_MESSAGE:
                 raise
@@ -135,7 +132,7 @@ def download(api: Api[Any], lease_id: str, message_id: str, *part: str) -> Call[
 
 
 def release(api: Api[Any], lease_id: str) -> Call[None]:
-    yield from request(api, "DELETE", path_to("leases", lease_id))
+    return delete(api, path_to("leases", lease_id))
 
 
 def examine_inbox(api: Api[Any], inbox: str = "default") -> Call[list[Finding]]:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from dibs.client.api import Api, fetch, items, path_to, request
+from dibs.client.api import Api, delete, fetch, items, path_to
 from dibs.client.steps import Call, Stream
 from dibs.model.fields import Page
 from dibs.model.jobs import JobView, Run
@@ -40,7 +40,7 @@ def start_job(
 
 
 def delete_job(api: Api[Any], job: str) -> Call[None]:
-    yield from request(api, "DELETE", path_to("jobs", job))
+    return delete(api, path_to("jobs", job))
 
 
 def put_workspace(api: Api[Any], workspace_id: str, sandbox_id: str, state: str) -> Call[Workspace]:
@@ -57,4 +57,4 @@ def workspaces(api: Api[Any]) -> Stream[Workspace]:
 
 
 def delete_workspace(api: Api[Any], workspace_id: str) -> Call[None]:
-    yield from request(api, "DELETE", path_to("workspaces", workspace_id))
+    return delete(api, path_to("workspaces", workspace_id))

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from dibs.client import holding
-from dibs.client.api import Api, H, fetch, items, path_to, read_answer
+from dibs.client.api import Api, H, fetch, items, path_to
 from dibs.client.errors import ClaimLost, Refused, Unreachable
 from dibs.client.polling import Poller
 from dibs.client.steps import Call, Length, Stream, Timer
@@ -85,7 +85,7 @@ def _watch(hold: holding.BaseHold, mine: OwnLockHold, poller: Poller) -> Call[No
 
 def _ask(poller: Poller, mine: OwnLockHold) -> Call[LockHold]:
     path = path_to("locks", mine.lock, "holds", mine.id, "poll")
-    return read_answer((yield from poller.ask("POST", path, token=mine.token)).body, LockHold)
+    return poller.ask(LockHold, "POST", path, token=mine.token)
 
 
 def lock_status(api: Api[Any], name: str) -> Call[LockView]:

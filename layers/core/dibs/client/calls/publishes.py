@@ -7,13 +7,13 @@ from typing import Any, Generic, TypedDict, Unpack
 from msgspec import Struct
 
 from dibs.client import holding
-from dibs.client.api import Api, H, fetch, items, path_to, read_answer, request
+from dibs.client.api import Api, H, delete, fetch, items, path_to
 from dibs.client.calls.following import poll
 from dibs.client.calls.takeovers import await_beginning, should_take_over
 from dibs.client.errors import Refused
 from dibs.client.polling import Poller
 from dibs.client.steps import Call, Length, Stream, Timer
-from dibs.model.codec import narrowed
+from dibs.model.codec import decode, narrowed
 from dibs.model.fields import Page
 from dibs.model.problems import Code
 from dibs.model.publishes import AppView, Builder, Deployment, Freeze, HeldDeployment
@@ -128,7 +128,7 @@ def cancel(api: Api[Any], app: str, deployment_id: str) -> Call[Deployment]:
 
 
 def unpublish(api: Api[Any], app: str) -> Call[None]:
-    yield from request(api, "DELETE", path_to("apps", app))
+    return delete(api, path_to("apps", app))
 
 
 def freeze(api: Api[Any], app: str, reason: str, duration: Length | None = None) -> Call[Freeze]:
@@ -137,7 +137,7 @@ def freeze(api: Api[Any], app: str, reason: str, duration: Length | None = None)
 
 
 def unfreeze(api: Api[Any], app: str) -> Call[None]:
-    yield from request(api, "DELETE", path_to("apps", app, "freeze"))
+    return delete(api, path_to("apps", app, "freeze"))
 
 
 def _publish(
@@ -196,7 +196,7 @@ def _build(
 
     won = Build(current, hold)
     hold.fence, hold.watch = current.fence, watch
-    hold.on_finished = lambda answer: setattr(won, "deployment", read_answer(answer, Deployment))
+    hold.on_finished = lambda answer: setattr(won, "deployment", decode(answer, Deployment))
     hold.on_unreported = lambda result, error: setattr(
         won, "unrecorded", {"status": result, "error": error, "url": hold.url}
     )

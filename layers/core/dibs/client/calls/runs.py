@@ -10,7 +10,7 @@ from typing import Generic, TypedDict, TypeVar, Unpack
 from msgspec import structs
 
 from dibs.client import host
-from dibs.client.api import THROTTLED, Api, H, fetch, path_to, read_answer, sendable
+from dibs.client.api import THROTTLED, Api, H, fetch, path_to, sendable
 from dibs.client.errors import DibsError, Refused, Unreachable
 from dibs.client.holding import log
 from dibs.client.steps import Call, Length, Timer
@@ -71,8 +71,14 @@ def run(api: Api[H], job: str, **when: Unpack[When]) -> Call[tuple[Turn[H], H | 
     try:
         return (yield from claim(api, job, **when))
     except Unreachable as outage:
-        if not when.get("idempotent") or when.get("window") or outage.status == THROTTLED:
+        if outage.status == THROTTLED:
             raise
+        if not when.get("idempotent") or when.get("window"):
+            advice = (
+                "If the request got through, the window counts as running until `dead_after` "
+                f"passes, and other tries skip it. `dibs job show {job}` tells; `--window` runs it."
+            )
+            raise Unreachable(f"{outage} {advice}", outage.status, outage.code) from outage
         turn = _without_claim(api, job, when, outage)
         return turn, turn.hold
 
@@ -180,6 +186,6 @@ def _turn_of(api: Api[H], started: Run, hold: H) -> Turn[H]:
                 host.note_unrecorded(api.url, started.job, started.window_start, result)
 
     hold.fence, hold.is_claimed = started.fence, not started.fail_open
-    hold.on_finished = lambda answer: setattr(turn, "run", read_answer(answer, Run))
+    hold.on_finished = lambda answer: setattr(turn, "run", decode(answer, Run))
     hold.on_unreported = end_unreported
     return turn

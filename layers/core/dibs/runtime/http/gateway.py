@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct, defstruct
 
+from dibs import __version__
 from dibs.model.codec import Invalid, convert, decode, encode
 from dibs.model.problems import Code, Problem, Rejected, StoreUnreachable, UnreadableRow, problem
 from dibs.runtime.http.routing import Access, Reply, Request, Route, path_kind
@@ -18,7 +19,11 @@ from dibs.system.telemetry import correlation_id, log, log_fault, record
 Event = Mapping[str, Any]
 Handler = Callable[[Event, object], dict[str, Any]]
 
-_ALWAYS = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
+_ALWAYS = {
+    "cache-control": "no-store",
+    "x-content-type-options": "nosniff",
+    "dibs-version": __version__,  # By this, dibs.js tells Dibs's answer from a proxy's.
+}
 
 
 def serve(services: Callable[[], Services], *routers: Iterable[Route]) -> Handler:

@@ -10,7 +10,6 @@ from functools import partial
 
 from msgspec import Struct
 
-from dibs.client.api import read_answer
 from dibs.client.blocking import Client
 from dibs.client.errors import DibsError, Refused, Unreachable
 from dibs.model.problems import Code
@@ -78,7 +77,7 @@ def verify(trial: Trial, checks: Sequence[Check]) -> Generator[Result, None, Non
 def _setup_of(client: Client) -> Setup:
     """Asked first, since a stack without this route would tell its subscribers of the checks."""
     try:
-        return read_answer(client.request("GET", "/v1/verify").body, Setup)
+        return client.fetch(Setup, "GET", "/v1/verify")
     except Refused as refusal:
         if refusal.problem.status != 404:
             raise

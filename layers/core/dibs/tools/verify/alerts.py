@@ -3,7 +3,6 @@
 from contextlib import ExitStack
 from datetime import timedelta
 
-from dibs.client.api import read_answer
 from dibs.model.alerts import (
     RESEND_AFTER,
     AlertAnswer,
@@ -53,7 +52,7 @@ def urgent_alert(trial: Trial, cleanup: ExitStack) -> str:
 
 
 def heard_alarms(trial: Trial, _cleanup: ExitStack) -> str:
-    audience = read_answer(trial.client.request("GET", "/v1/topic").body, Audience)
+    audience = trial.client.fetch(Audience, "GET", "/v1/topic")
     if audience.is_heard is None:
         raise Skipped(audience.advice)
     if audience.advice:

@@ -8,7 +8,6 @@ from math import inf
 from threading import Event, Semaphore
 from typing import TypeVar
 
-from dibs.client.api import read_answer
 from dibs.client.blocking import Client
 from dibs.client.errors import Refused
 from dibs.model.problems import Code, Problem
@@ -47,7 +46,7 @@ class Trial:
         return f"{KEY_PREFIX}{self._id}/{what}"
 
     def post(self, kind: type[T], path: str, body: Mapping[str, object]) -> T:
-        return read_answer(self.client.request("POST", path, body).body, kind)
+        return self.client.fetch(kind, "POST", path, body)
 
     def wait_for(self, look: Callable[[], T | None], at_most: float = inf) -> T | None:
         """What `look` finds, or None once the time is up. Others have its turn in each pause."""

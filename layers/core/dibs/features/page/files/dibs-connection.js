@@ -24,6 +24,11 @@ const UNREACHABLE = {
   detail:
     "Dibs did not answer. Check its URL and the connection, and in a browser that its stack allows this origin.",
 };
+const NOT_DIBS = {
+  code: "unreachable",
+  detail:
+    "Something other than Dibs answered. Check its URL, and that any proxy passes on the dibs-version header.",
+};
 const THROTTLED = {
   code: "throttled",
   status: 429,
@@ -60,7 +65,10 @@ export class Connection {
 
   /** @type {(path: string, options?: Api.RequestOptions) => Promise<any>} */
   async request(path, options = {}) {
-    const { content, problem } = await this.send(path, options);
+    const isPost = options.method?.toUpperCase() === "POST";
+    const own = Object.fromEntries(new Headers(options.headers));
+    const headers = { ...(isPost && idempotencyKey()), ...own };
+    const { content, problem } = await this.send(path, { ...options, headers });
     if (problem) throw new DibsError(problem);
     return content;
   }
@@ -145,8 +153,9 @@ async function exchange(url, request) {
   const began = now();
   const response = await fetch(url, request);
   const { ok, status, headers } = response;
-  if (status === 204) return { content: null };
   const content = await response.json().catch(() => null);
+  if (ok && !headers.has("dibs-version")) return { problem: NOT_DIBS, mayPass: true };
+  if (status === 204) return { content: null };
   /** @type {(from: number, header: string) => number | undefined} */
   const timeAfter = (from, header) => {
     const seconds = Number.parseFloat(headers.get(header) ?? "");
@@ -159,11 +168,13 @@ async function exchange(url, request) {
     : { problem, nextAt: timeAfter(began, "dibs-poll-after") };
 }
 
+/** So that a resend after a lost reply is the same request. */
+const idempotencyKey = () => ({
+  "idempotency-key": crypto.getRandomValues(new Uint32Array(4)).join("-"),
+});
+
 /** @type {(body: object, signal?: AbortSignal) => Api.RequestOptions} */
-export function post(body, signal) {
-  const headers = { "idempotency-key": crypto.getRandomValues(new Uint32Array(4)).join("-") };
-  return { method: "POST", body, headers, signal };
-}
+export const post = (body, signal) => ({ method: "POST", body, headers: idempotencyKey(), signal });
 
 /** @type {(path: string, query: object) => string} */
 export const withQuery = (path, query) =>

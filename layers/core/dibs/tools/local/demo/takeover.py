@@ -8,7 +8,6 @@ from typing import Any
 from dibs.client import ClaimLost, Hold
 from dibs.client.steps import Timer
 from dibs.model.claims import Result
-from dibs.model.codec import decode
 from dibs.model.publishes import HeldDeployment
 from dibs.tools.local.demo.scene import Scene
 from dibs.tools.local.dev_process import Replica
@@ -24,7 +23,7 @@ class DeadBuilder(Scene):
 
     def act(self, replicas: Sequence[Replica]) -> tuple[bool, str]:
         first, second, path = replicas[0].client, replicas[1].client, "/v1/apps/blog/deployments"
-        silent = decode(first.request("POST", path, {"built_by": "caller"})[1], HeldDeployment)
+        silent = first.fetch(HeldDeployment, "POST", path, {"built_by": "caller"})
         self.narrate(
             f"the first builder claims blog with fence {silent.fence}, and never heartbeats"
         )
