@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
@@ -42,7 +42,16 @@ class Release:
             proxy = running.enter_context(_with_quick_redelivery(endpoint))
             with self._first_on_the_path():
                 old = running.enter_context(replica(config, "--aws-endpoint", proxy, *arguments))
+            running.callback(_end, old.process)
             yield old
+
+
+def _end(process):
+    """0.1.0 misses a SIGTERM that any thread but its first catches."""
+    process.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(5)
+    process.kill()
 
 
 @contextmanager
