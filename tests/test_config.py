@@ -105,6 +105,8 @@ def test_a_comma_in_brackets_and_a_dollar_from_the_environment_are_meant(read):
         ("db/", "db/main/disk"),
         ("*/db/", "prod/db/disk"),
         ("db.*", "db.disk"),
+        ("h/[::1]:80/", "h/[::1]:80/up"),
+        ("[^]up", "^up"),
         ("http/* /cart", "http/GET /cart"),
         ("fn/$LATEST/*", "fn/$LATEST/errors"),
         ("!important", "!important"),

@@ -126,7 +126,18 @@ def test_a_silence_reads_its_exceptions_as_it_reads_its_prefix(pager, run, spare
 def test_a_prefix_with_a_bracketed_sign_is_still_a_prefix(pager, run):
     run("silence", "queue/a[|]b/", "1h")
     assert pager.reason("queue/a|b/size") == "silenced"
-    assert "by itself" in run("silence", "queue/{a,b}/", "1h", status=2)
+
+
+@pytest.mark.parametrize("keys", ["db/{a,b}/", "db/{a,b}", "db/a,db/b", "db/a|db/b", "^db/"])
+def test_a_prefix_that_would_mute_nothing_is_refused(run, keys):
+    assert "`prefix`" in run("silence", keys, "1h", status=2)
+    assert "`exclude`" in run("silence", "*", "1h", "--exclude", keys.rstrip("/"), status=2)
+
+
+@pytest.mark.parametrize("start", ["h/[::1]/", "h/[::1]/*", "h/[::1]*", "h/[::1]/up{a=1,b=2}"])
+def test_a_keys_own_signs_are_plain_in_a_prefix(pager, run, start):
+    run("silence", start, "1h")
+    assert pager.reason("h/[::1]/up{a=1,b=2}") == "silenced"
 
 
 def test_the_list_takes_several_prefixes_and_leaves_out_all_under_a_slash(pager, run):

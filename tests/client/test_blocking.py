@@ -90,18 +90,36 @@ def test_a_fallback_behind_the_same_sign_in_page_has_told_nobody(monkeypatch):
             Client(url, "key").alert("db/disk", "Disk is full")
 
 
-def test_a_run_whose_claim_may_have_landed_says_how_to_get_its_window_run(dibs, name):
+@pytest.mark.parametrize(
+    ("call", "terms", "advice"),
+    [
+        ("run", {"every": "1h"}, "`dibs job show .*` gives its start"),
+        ("build", {}, "Nothing was built here.* publish again after that"),
+        ("lock", {}, "`dibs unlock` frees it"),
+    ],
+)
+def test_a_claim_that_may_have_landed_unheard_says_what_to_do(dibs, name, call, terms, advice):
     class Deaf(Client):
         def _exchange(self, send):
             super()._exchange(send)
             return Answer(502, b"", {})
 
-    with (
-        pytest.raises(Unreachable, match=f"`dibs job show {name}`") as failure,
-        Deaf(dibs.url, dibs.key, patience=0).run(name, every="1h"),
-    ):
+    claim = getattr(Deaf(dibs.url, dibs.key, patience=0), call)
+    with pytest.raises(Unreachable, match=advice) as failure, claim(name, **terms):
         pass
     assert failure.value.status == 502
+
+
+@pytest.mark.parametrize(("result", "is_done"), [("succeeded", True), ("failed", False)])
+def test_only_an_unreported_success_needs_no_other_run(dibs, name, result, is_done):
+    class Cut(Client):
+        def _exchange(self, send):
+            is_cut = send.url.endswith("/finish")
+            return Answer(502, b"", {}) if is_cut else super()._exchange(send)
+
+    with Cut(dibs.url, dibs.key).build(name) as build, pytest.raises(Unreachable) as failure:
+        build.hold.finish(result)
+    assert ("no need to run it again" in str(failure.value)) == is_done
 
 
 @foreign

@@ -74,7 +74,8 @@ def _only_window(text: str, schedule: Schedule, midnight: datetime) -> datetime:
     if first >= end:
         raise _unclear(text, f"has no window that starts on it. The next is {when(first)}.")
     if schedule.window_after(first) < end:
-        raise _unclear(text, f"has several windows. Give the start of one, such as {when(first)}.")
+        advice = f"Give the start of one, as `dibs job show` lists it. The first is {when(first)}"
+        raise _unclear(text, f"has several windows. {advice}.")
     return first
 
 

@@ -45,6 +45,9 @@ class Unreachable(DibsError):
         """The HTTP status, if there was an answer."""
         self.code = code
 
+    def with_advice(self, advice: str) -> "Unreachable":
+        return Unreachable(f"{self} {advice}", self.status, self.code)
+
 
 class ClaimLost(DibsError):
     """The work was cancelled, or someone else may hold its claim. Stop."""

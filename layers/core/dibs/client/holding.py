@@ -131,9 +131,10 @@ def finish(hold: BaseHold, result: Result, error: str | None = None) -> Call[Non
     except Unreachable as failure:
         hold.on_unreported(result, error)
         if hold.is_claimed and hold.result_matters:
+            advice = "There is no need to run it again. " if result == Result.SUCCEEDED else ""
             raise Unreachable(
                 f"The work has {result}, but Dibs could not be told, and will take its holder for "
-                f"dead. There is no need to run it again for that. {failure}"
+                f"dead. {advice}{failure}"
             ) from failure
     else:
         hold.on_finished(answer)

@@ -21,6 +21,8 @@ _MISTAKES = {
     r"^!": "starts with `!`; name what to leave out in `exclude`",
     r"^\$[A-Za-z_]": "starts with a variable that was not filled in; write `${NAME}`",
 }
+# Such as `db/*`, `^db/`, `db/,web/`, `db/cpu,db/disk` or `db/{cpu,disk}`.
+_NOT_PLAIN = re.compile(r"[*?]|^\^|/[,|]|^([^/]+/).*[,|]\s*\1|(^|/)\{[^{}=,]*,[^{}=]*\}")
 
 
 class Matcher(Input, kw_only=True):
@@ -58,21 +60,21 @@ def check_pattern(field: str, pattern: str) -> None:
     if sign := re.search(r"[,|]", bare):
         advice = f"give each pattern by itself, or write `[{sign[0]}]` to match that sign"
         raise Invalid(field, f"has a `{sign[0]}`; {advice}")
-    if re.search(r"[*?]|/$", bare):  # Otherwise it names one key, which may look like anything.
+    if re.search(r"^\^|[*?]|/$", bare):  # Otherwise it names one key, whatever that looks like.
         for mistake, cause in _MISTAKES.items():
             if re.search(mistake, bare):
                 raise Invalid(field, f"{cause}. If a key has that sign, write `?` in its place")
 
 
 def check_prefix(prefix: str | None) -> None:
-    """A plain prefix may have any sign that a key may, unless it looks like two prefixes."""
-    if prefix and re.search(r"[*?]|/[,|]|\{[^{}]*,[^{}]*\}/", prefix):
+    """A plain prefix may have any sign that a key may, unless it looks like a pattern or a list."""
+    if prefix and _NOT_PLAIN.search(prefix):
         check_pattern("prefix", prefix)
 
 
 def has_prefix(key: str, prefix: str) -> bool:
     """People write a prefix as `db/` or as `db/*`, and some write a pattern such as `*/disk`."""
-    return key.startswith(prefix) or _fits_key(key, prefix)
+    return key.startswith(prefix.rstrip("*")) or _fits_key(key, prefix)
 
 
 def listed(one_or_more: list[T] | T) -> list[T]:
@@ -84,5 +86,6 @@ def _fits(text: str, patterns: Patterns) -> bool:
 
 
 def _fits_key(key: str, patterns: Patterns) -> bool:
-    """`db/` means `db/*`."""
-    return _fits(key, [p.strip() + "*" if p.strip().endswith("/") else p for p in listed(patterns)])
+    """`db/` means `db/*`. It is also tried as plain text, since a key may have brackets."""
+    starts = [p for p in map(str.strip, listed(patterns)) if p.endswith("/")]
+    return _fits(key, patterns) or any(key.startswith(p) or _fits(key, p + "*") for p in starts)

@@ -43,9 +43,7 @@ def lock(
             mine = yield from fetch(api, OwnLockHold, "POST", path, body)
         except Unreachable as failure:
             advice = f"If the request got through, {owner} holds {name} until `dead_after` passes"
-            raise Unreachable(
-                f"{failure} {advice}; `dibs unlock` frees it.", failure.status
-            ) from failure
+            raise failure.with_advice(f"{advice}; `dibs unlock` frees it.") from failure
         hold = api.hold_type(api, f"{path}/{mine.id}", mine.token, mine.timing, asked)
         hold.fence, hold.slot, hold.result_matters = mine.fence, mine.slot, False
         if mine.status is not HoldStatus.HELD:

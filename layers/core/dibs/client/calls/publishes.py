@@ -10,7 +10,7 @@ from dibs.client import holding
 from dibs.client.api import Api, H, delete, fetch, items, path_to
 from dibs.client.calls.following import poll
 from dibs.client.calls.takeovers import await_beginning, should_take_over
-from dibs.client.errors import Refused
+from dibs.client.errors import Refused, Unreachable
 from dibs.client.polling import Poller
 from dibs.client.steps import Call, Length, Stream, Timer
 from dibs.model.codec import decode, narrowed
@@ -151,6 +151,13 @@ def _publish(
     try:
         path = _path(app, *below)
         mine = yield from fetch(api, kind, "POST", path, body, idempotency_key=idempotency_key)
+    except Unreachable as outage:
+        if kind is not HeldDeployment:
+            raise
+        advice = f"If the request got through, it holds {app} until `dead_after` passes"
+        raise outage.with_advice(
+            f"Nothing was built here. {advice}; publish again after that."
+        ) from outage
     except Refused as refusal:
         if refusal.code != Code.PUBLISH_IN_PROGRESS or not refusal.problem.deployment_id:
             raise

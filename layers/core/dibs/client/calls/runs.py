@@ -75,10 +75,10 @@ def run(api: Api[H], job: str, **when: Unpack[When]) -> Call[tuple[Turn[H], H | 
             raise
         if not when.get("idempotent") or when.get("window"):
             advice = (
-                "If the request got through, the window counts as running until `dead_after` "
-                f"passes, and other tries skip it. `dibs job show {job}` tells; `--window` runs it."
+                "If the request got through, other tries skip the window. Once `dead_after` has "
+                f"passed, run it with `--window`; `dibs job show {job}` gives its start."
             )
-            raise Unreachable(f"{outage} {advice}", outage.status, outage.code) from outage
+            raise outage.with_advice(advice) from outage
         turn = _without_claim(api, job, when, outage)
         return turn, turn.hold
 

@@ -30,10 +30,10 @@ export function silencesInForce(session) {
 const hasBegun = ({ starts_at }) => !starts_at || new Date(starts_at) <= Date.now();
 
 /** A key may look like a pattern. */
-const patternOf = (key) => key.replace(/[*?[,|]|\/$/g, "[$&]");
+const patternOf = (key) => key.replace(/[*?[,|]|^\^|\/$/g, "[$&]");
 
 function readable(pattern) {
-  const key = pattern.replace(/\[([*?[,|/])\]/g, "$1");
+  const key = pattern.replace(/\[([*?[,|/^])\]/g, "$1");
   return key !== pattern && patternOf(key) === pattern ? `the key ${key}` : pattern;
 }
 
