@@ -10,13 +10,19 @@ from contextlib import suppress
 
 import pytest
 
-from dibs import AsyncClient, ClaimLost, Client, DibsError, Unreachable
+from dibs import AsyncClient, ClaimLost, Client, DibsError, Unreachable, __version__
 from dibs.client.steps import Answer
 from dibs.tools.local.server import Outgoing, serving
 from tests.support.live import eventually
 
 SIGN_IN = b"<!DOCTYPE html>\n<html>Sign in</html>"
 foreign = pytest.mark.parametrize("body", [SIGN_IN, b'{"login": "required"}'], ids=["html", "json"])
+
+
+class CannotFinish(Client):
+    def _exchange(self, send):
+        is_cut = send.url.endswith("/finish")
+        return Answer(502, b"", {}) if is_cut else super()._exchange(send)
 
 
 def test_both_clients_have_the_same_calls():
@@ -65,7 +71,7 @@ def test_an_answer_of_another_version_says_what_to_check():
 def test_a_proxys_answer_is_not_taken_for_success(call, body):
     with (
         serving(lambda _: Outgoing(200, body, {})) as url,
-        pytest.raises(Unreachable, match="answered 200, and not as Dibs"),
+        pytest.raises(Unreachable, match=f"answered 200, and not as Dibs {__version__} does"),
     ):
         getattr(Client(url, "key", patience=0), call)("shop")
 
@@ -112,12 +118,10 @@ def test_a_claim_that_may_have_landed_unheard_says_what_to_do(dibs, name, call, 
 
 @pytest.mark.parametrize(("result", "is_done"), [("succeeded", True), ("failed", False)])
 def test_only_an_unreported_success_needs_no_other_run(dibs, name, result, is_done):
-    class Cut(Client):
-        def _exchange(self, send):
-            is_cut = send.url.endswith("/finish")
-            return Answer(502, b"", {}) if is_cut else super()._exchange(send)
-
-    with Cut(dibs.url, dibs.key).build(name) as build, pytest.raises(Unreachable) as failure:
+    with (
+        CannotFinish(dibs.url, dibs.key).build(name) as build,
+        pytest.raises(Unreachable) as failure,
+    ):
         build.hold.finish(result)
     assert ("no need to run it again" in str(failure.value)) == is_done
 
@@ -140,12 +144,7 @@ def test_a_hold_is_kept_and_released_although_a_proxy_answers_for_dibs(dibs, nam
 
 
 def test_a_release_that_dibs_never_hears_of_is_warned_of(dibs, name, caplog):
-    class Cut(Client):
-        def _exchange(self, send):
-            is_cut = send.url.endswith("/finish")
-            return Answer(502, b"", {}) if is_cut else super()._exchange(send)
-
-    with Cut(dibs.url, dibs.key).lock(name):
+    with CannotFinish(dibs.url, dibs.key).lock(name):
         pass
     assert f"`dibs unlock {name}`" in caplog.text
 

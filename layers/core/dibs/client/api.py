@@ -3,9 +3,10 @@
 import os
 import random
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import timedelta
 from types import NoneType
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 from urllib.parse import quote, urlencode
 
 from dibs import __version__
@@ -90,9 +91,13 @@ def request(
                 "if it lasts, check DIBS_URL and the stack."
             )
         else:
-            is_deleted_already = deletes and may_have_landed and answer.status == 404
-            if is_deleted_already or not (problem := _problem_in(api, answer, expects)):
+            if deletes and may_have_landed and answer.status == 404:
                 return answer
+            if answer.status // 100 == 2:
+                with suppress(Invalid):
+                    decoded = decode(b"null" if answer.status == 204 else answer.body, expects)
+                    return answer._replace(content=decoded)
+            problem = _problem_in(api, answer)
             if 300 <= answer.status < 500 and answer.status != THROTTLED:
                 raise Refused(problem, answer.headers)
             failure = Unreachable(problem.detail, answer.status, problem.code)
@@ -113,7 +118,7 @@ def fetch(
     **options: Any,
 ) -> Call[T]:
     answer = yield from request(api, method, path, body, expects=kind, **options)
-    return decode(answer.body, kind)
+    return cast(T, answer.content)
 
 
 def delete(api: Api[Any], path: str, **options: Any) -> Call[None]:
@@ -161,15 +166,11 @@ def _given(fields: Mapping[str, object]) -> dict[str, object]:
     return {name: sendable(value) for name, value in fields.items() if value is not None}
 
 
-def _problem_in(api: Api[Any], answer: Answer, expects: Any) -> Problem | None:
+def _problem_in(api: Api[Any], answer: Answer) -> Problem:
     is_success = answer.status // 100 == 2
-    try:
-        if not is_success:
+    if not is_success:
+        with suppress(Invalid):
             return decode(answer.body, Problem)
-        decode(b"null" if answer.status == 204 else answer.body, expects)
-        return None
-    except Invalid:
-        pass
     if answer.status == THROTTLED:
         advice = "is throttling requests. Try again, or raise the stack's limits"
     elif answer.status >= 500:

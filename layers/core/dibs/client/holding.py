@@ -10,9 +10,8 @@ from typing import Any, TypeVar
 from dibs.client.api import Api, H, request
 from dibs.client.errors import ClaimLost, DibsError, Refused, Unreachable
 from dibs.client.polling import Poller
-from dibs.client.steps import Call, Pause, Timer
+from dibs.client.steps import Answer, Call, Pause, Timer
 from dibs.model.claims import Attempt, HeartbeatAnswer, Result, Timing
-from dibs.model.codec import decode
 from dibs.model.problems import Code
 
 T = TypeVar("T")
@@ -137,7 +136,7 @@ def finish(hold: BaseHold, result: Result, error: str | None = None) -> Call[Non
                 f"dead. {advice}{failure}"
             ) from failure
     else:
-        hold.on_finished(answer)
+        hold.on_finished(answer.body)
 
 
 def finish_block(hold: BaseHold, error: BaseException | None, *, interrupted: bool) -> Call[None]:
@@ -205,8 +204,7 @@ def await_turn(hold: BaseHold, waiting: Call[T]) -> Call[T]:
 
 def _beat(hold: BaseHold, news: Mapping[str, object], patience: float = 0) -> Call[None]:
     sent = Timer()
-    body = yield from _post(hold, "heartbeat", HeartbeatAnswer, news, patience)
-    answer = decode(body, HeartbeatAnswer)
+    answer = (yield from _post(hold, "heartbeat", HeartbeatAnswer, news, patience)).content
     hold._asked_to_stop |= answer.cancel
     if not answer.cancel and sent.elapsed < hold._confirmed.elapsed:
         hold._confirmed = sent
@@ -214,7 +212,7 @@ def _beat(hold: BaseHold, news: Mapping[str, object], patience: float = 0) -> Ca
 
 def _post(
     hold: BaseHold, action: str, kind: type, body: Mapping[str, object], patience: float
-) -> Call[bytes]:
+) -> Call[Answer]:
     if not hold._token:
         raise Unreachable("Dibs does not know of this run.")
     path = f"{hold._path}/{action}"
@@ -227,4 +225,4 @@ def _post(
             raise
         hold._refused = True
         raise ClaimLost(str(refusal)) from None
-    return answer.body
+    return answer

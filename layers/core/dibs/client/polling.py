@@ -1,12 +1,11 @@
 """Waiting between requests, and not inside them. No I/O."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from dibs.client.api import THROTTLED, Api, request
 from dibs.client.errors import Refused, Unreachable
 from dibs.client.steps import Call, Pause, Timer
-from dibs.model.codec import decode
 from dibs.model.fields import POLL_AFTER
 
 T = TypeVar("T")
@@ -51,7 +50,7 @@ class Poller:
                 raise
             else:
                 self._pace(answer.headers, sent)
-                return decode(answer.body, kind)
+                return cast(T, answer.content)
 
     def _pace(self, headers: Mapping[str, str], sent: Timer) -> None:
         self._has_answered, pause = True, headers.get(POLL_AFTER)

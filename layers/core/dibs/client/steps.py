@@ -43,6 +43,8 @@ class Answer(NamedTuple):
     status: int
     body: bytes
     headers: Mapping[str, str]
+    content: Any = None
+    """The body of a success, as `request` decoded it."""
 
 
 class NoAnswer(Exception):

@@ -141,10 +141,9 @@ def _without_claim(api: Api[H], job: str, when: When, outage: Unreachable) -> Tu
     try:
         is_first = host.mark_as_run(api.url, job, window)
     except NO_FOLDER as error:
-        raise Unreachable(
-            f"{outage} {job} was not run, since this host cannot record that it has ({error}). "
-            "Make ~/.local/state/dibs writable.",
-            outage.status,
+        raise outage.with_advice(
+            f"{job} was not run, since this host cannot record that it has ({error}). "
+            "Make ~/.local/state/dibs writable."
         ) from error
     if not is_first:
         detail = f"Dibs is unreachable, and this host has already run this window of {job}."

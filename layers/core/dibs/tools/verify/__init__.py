@@ -85,8 +85,9 @@ def _setup_of(client: Client) -> Setup:
             f"{client.url} has no /v1/verify. Check DIBS_URL, or upgrade the stack first."
         ) from None
     except Unreachable as error:
-        advice = " Check the role and the logs of the function Probe." if error.status else ""
-        raise Unreachable(f"{error}{advice}", error.status) from None
+        if not error.status:
+            raise
+        raise error.with_advice("Check the role and the logs of the function Probe.") from None
 
 
 def _in_turn(trial: Trial, check: Check) -> Result:
