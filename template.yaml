@@ -168,6 +168,8 @@ Resources:
         ThrottlingRateLimit: !Ref RequestsPerSecond
         ThrottlingBurstLimit: !Ref RequestsPerSecond
       # A new account runs 10 functions at once and starts 100 a second. Polls must not take them all.
+      # Removing a route that is named here fails the update. So never remove or rename one, and add
+      # only a route that the last release has, since a rollback would remove a new one.
       RouteSettings:
         "GET /v1/apps/{app}/deployments/{id}":
           {ThrottlingRateLimit: !Ref PollsPerSecond, ThrottlingBurstLimit: !Ref PollBurst}
@@ -356,7 +358,7 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
-            Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:UpdateItem]
+            Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:UpdateItem]
             Resource: !GetAtt Table.Arn
 
   ListsRows:
@@ -651,7 +653,7 @@ Resources:
           - !Ref AWS::NoValue
         - Statement:
             - Effect: Allow
-              Action: [dynamodb:DeleteItem, dynamodb:Query]
+              Action: dynamodb:DeleteItem
               Resource: !GetAtt Table.Arn
             - Effect: Allow
               Action: sqs:ChangeMessageVisibility
@@ -707,14 +709,7 @@ Resources:
     Properties:
       CodeUri: functions/reconcile
       Timeout: 280
-      Policies:
-        - !Ref ReadsConfig
-        - !Ref ReadsCredentials
-        - !Ref ChangesRows
-        - Statement:
-            - Effect: Allow
-              Action: dynamodb:Query
-              Resource: !GetAtt Table.Arn
+      Policies: [!Ref ReadsConfig, !Ref ReadsCredentials, !Ref ChangesRows]
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 300}
       Events:
         EveryFiveMinutes:

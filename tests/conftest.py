@@ -12,6 +12,7 @@ from dibs.tools.local.emulator import await_port, emulator, isolated_environment
 from dibs.tools.local.resources import create_resources
 from dibs.tools.local.template import Template
 from tests.support.memory import MemoryTable
+from tests.support.roles import DENIED
 from tests.support.valve import valve_before
 from tests.support.world import World
 
@@ -21,6 +22,14 @@ def pytest_configure():
     environment = isolated_environment("http://127.0.0.1:1")
     os.environ.clear()
     os.environ.update({k: v for k, v in environment.items() if not k.startswith("DIBS_")})
+
+
+@pytest.fixture(autouse=True)
+def within_roles():
+    """The service carries on without some of its calls, so a denial may leave no other sign."""
+    DENIED.clear()
+    yield
+    assert not DENIED
 
 
 @pytest.fixture(scope="session")

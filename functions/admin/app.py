@@ -1,6 +1,1 @@
-"""Keys, lists, and the routes that are open to all."""
-
-from dibs.runtime.http.gateway import serve
-from dibs.wiring import routes, services
-
-handler = serve(services, routes())
+from dibs.handlers.admin import handler as handler

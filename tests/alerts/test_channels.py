@@ -179,7 +179,7 @@ def test_a_cloudwatch_alarm_fires_once_and_resolves_in_any_order(world, pager, o
     ok["detail"]["state"] = {"value": "OK", "timestamp": "2027-01-04T12:00:20.000+0000"}
     unknown["detail"]["state"]["value"] = "INSUFFICIENT_DATA"
     for index in order:
-        take_alarm(world.services, (alarm, ok, unknown)[index])
+        world.invoke("Alarms", take_alarm, (alarm, ok, unknown)[index])
         world.settle()
     assert pager.told(key="cloudwatch/123456789012/checkout-errors") == ["P1", "resolved"]
 

@@ -25,7 +25,7 @@ def test_what_no_channel_takes_is_answered_so_and_goes_to_the_topic_if_urgent(qu
     assert [each.get("to_topic", False) for each in answers] == [True, True, False]
     quick.queues.send(OwnAlert(id="own", key="dibs/own", at=quick.clock.now(), title="Broken"))
     quick.run_for("30s")
-    published = str(quick.aws.client("sns").published)
+    published = str(quick.aws.clients["sns"].published)
     told = [key in published for key in ("db/P0", "db/P1", "db/P2", "dibs/own")]
     assert told == [True, True, False, True]
 

@@ -28,7 +28,7 @@ def choke_on_poison(world, how):
 
 
 def reports(world):
-    published = world.aws.client("sns").published
+    published = world.aws.clients["sns"].published
     return ["resolved" if "[resolved]" in each["Subject"] else "firing" for each in published]
 
 

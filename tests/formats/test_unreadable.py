@@ -48,7 +48,7 @@ def relay_stream(world):
         for number, (old, new) in enumerate(world.tap.stream)
     ]
     world.tap.stream.clear()
-    return relay_batch(world.services, wiring.features(), records)["batchItemFailures"]
+    return world.invoke("Relay", relay_batch, wiring.features(), records)["batchItemFailures"]
 
 
 WRITES = {
@@ -179,7 +179,7 @@ def test_a_newer_message_stays_in_its_queue(quick, tag):
         )
         record = SimpleNamespace(message_id="m", body=body, receipt_handle="r", attributes=counts)
         event = SimpleNamespace(records=[record])
-        return deliver_batch(quick.services, wiring.features(), event)["batchItemFailures"]
+        return quick.invoke("Deliver", deliver_batch, wiring.features(), event)["batchItemFailures"]
 
     newer = json.loads(queued.body) | {"type": tag, "format": MESSAGE_FORMAT + 1}
     assert (failures(json.dumps(newer)), quick.web.tried) == ([{"itemIdentifier": "m"}], [])

@@ -14,7 +14,9 @@ from tests.support.mail import compose, through_ses
 def test_two_sends_with_no_message_id_are_two_messages_and_a_resent_event_is_not(quick):
     taken = lease(quick)
     for _ in range(2):
-        receive(quick.services, through_ses(quick, taken["address"], b"Subject: Hi\r\n\r\nHi"))
+        quick.invoke(
+            "Mail", receive, through_ses(quick, taken["address"], b"Subject: Hi\r\n\r\nHi")
+        )
     second = message(quick, taken, f"after={message(quick, taken)['id']}")
     assert second.status == 200
     assert message(quick, taken, f"after={second['id']}").status == 404

@@ -31,7 +31,7 @@ def message(world, taken, query=""):
 def test_an_event_sent_twice_is_one_message_and_no_body_lands_in_the_table(world):
     taken = lease(world)
     notification = through_ses(world, taken["address"], compose("private " * 100_000))
-    receive(world.services, notification)
+    world.invoke("Mail", receive, notification)
     found = message(world, taken)
     assert (found["subject"], found["truncated"]) == (SUBJECT, True)
     assert message(world, taken, f"after={found['id']}")["near_misses"] == []
@@ -80,7 +80,7 @@ def test_the_outside_ses_events_are_understood(quick, name):
         inboxes={"one": {"type": "ses", "address": notification["receipt"]["recipients"][0]}}
     )
     quick.aws.clients["s3"].objects[INCOMING + notification["mail"]["messageId"]] = compose()
-    assert receive(quick.services, notification) == 1
+    assert quick.invoke("Mail", receive, notification) == 1
 
 
 @pytest.fixture

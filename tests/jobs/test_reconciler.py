@@ -45,7 +45,7 @@ def put(world, number, state):
 
 
 def reconcile(world):
-    return tick(world.services, world.clock.now())
+    return world.invoke("Reconcile", tick, world.clock.now())
 
 
 def corrections(report):
@@ -80,10 +80,14 @@ def test_only_what_differs_is_corrected_and_reported(quick, provider):
 
 def test_two_simultaneous_ticks_and_a_third_make_one_listing(quick, provider):
     scheduled_at, others = quick.clock.now(), []
-    provider.on_page = lambda at: None if at else others.append(tick(quick.replica(), scheduled_at))
-    assert tick(quick.services, scheduled_at)
+    provider.on_page = lambda at: (
+        None
+        if at
+        else others.append(quick.invoke("Reconcile", tick, scheduled_at, on=quick.replica()))
+    )
+    assert quick.invoke("Reconcile", tick, scheduled_at)
     quick.advance("3m")
-    others.append(tick(quick.services, scheduled_at + timedelta(seconds=30)))
+    others.append(quick.invoke("Reconcile", tick, scheduled_at + timedelta(seconds=30)))
     assert (others, provider.listings) == ([None, None], 1)
 
 

@@ -69,7 +69,7 @@ def test_an_event_finishes_every_final_status_at_once(
         "contexts": [{"message": "make: 2"}],
     }
     codebuild.builds[0].update(buildStatus=status, phases=[phase])
-    assert take_event(world.services, event_about(deployment))
+    assert world.invoke("BuildEvents", take_event, event_about(deployment))
     world.settle()
     ended = shop.read(deployment)
     assert (ended["status"], ended["logs_url"]) == (expected, "https://console.test/logs")
@@ -80,8 +80,8 @@ def test_the_outside_event_is_understood_and_an_event_alone_decides_nothing(worl
     path = sample("events/codebuild-state-change.json")
     deployment = shop.publish()
     world.settle()
-    assert not take_event(world.services, json.loads(path.read_text()))
-    assert take_event(world.services, event_about(deployment, path))
+    assert not world.invoke("BuildEvents", take_event, json.loads(path.read_text()))
+    assert world.invoke("BuildEvents", take_event, event_about(deployment, path))
     world.settle()
     assert shop.status(deployment) == "building"
 

@@ -3,17 +3,18 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 
 from greenlet import getcurrent, greenlet
 
 from dibs import wiring
 from dibs.model.effects import Lane
 from dibs.model.problems import StoreUnreachable
-from dibs.runtime.outbox.deliver import Message, deliver
 from dibs.runtime.outbox.relay import relay
 from dibs.runtime.sweep import SweepIncomplete, sweep
 from dibs.system.clock import Clock
 from tests.support.memory import MemoryTable
+from tests.support.roles import DENIED
 from tests.support.world import WRITES, Crash, World
 
 FAULTS = ("crash", "throttle", "lose reply", "resend", "late write", "late copy")
@@ -99,6 +100,7 @@ class Machine(World):
         except (Crash, StoreUnreachable, SweepIncomplete):
             require(task.faults, "nothing fails without a fault", task.name)
         self.task = None
+        require(not DENIED, "each function keeps within its role", *DENIED)
         if task.thread.dead:
             self.tasks.remove(task)
         if self.violations:
@@ -182,7 +184,8 @@ class Machine(World):
         def work():
             while self.relayed < len(self.tap.stream):
                 position = self.relayed
-                relay(self.replicas[replica], wiring.features(), *self.tap.stream[position])
+                record = self.tap.stream[position]
+                self.invoke("Relay", relay, wiring.features(), *record, on=self.replicas[replica])
                 self.relayed += self.relayed == position
 
         if not any(each.name == "relay" for each in self.tasks):
@@ -194,17 +197,13 @@ class Machine(World):
         return [each for each in self.queues.receivable() if each.effect.lane not in full]
 
     def start_delivery(self, replica, message, *, keep=False):
-        def work():
-            self.queues.receive(message)
-            received = Message(message.body, message, message.attempts, message.first_tried_at)
-            if deliver(self.replicas[replica], wiring.features(), received) and not keep:
-                self.queues.messages.remove(message)
-
+        work = partial(self.deliver, message, self.replicas[replica], keep=keep)
         self.spawn(f"deliver {message.effect.id}", work, message.effect.lane)
 
     def start_sweep(self, replica, seconds_late=0):
         scheduled_at = self.now - timedelta(seconds=seconds_late)
-        self.spawn("sweep", lambda: sweep(self.replicas[replica], wiring.features(), scheduled_at))
+        work = partial(self.invoke, "Sweep", sweep, wiring.features(), scheduled_at)
+        self.spawn("sweep", partial(work, on=self.replicas[replica]))
 
     def settle(self):
         """Run every task and worker, with no fault, until nothing is left to do at this instant."""

@@ -102,7 +102,7 @@ class History:
         self.world.advance("5m")
         before, self.written_meanwhile = self.records(), set()
         self.fault, self.is_stormy = fault, is_stormy
-        reconciler.tick(self.world.services, self.world.clock.now())
+        self.world.invoke("Reconcile", reconciler.tick, self.world.clock.now())
         self.is_stormy = False
         for name, (sandbox, state) in self.records().items():
             if name in self.written_meanwhile or self.written[name][1] == "gone":

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from dibs.tools.local.template import Template
 from tests.support.live import ROOT
+from tests.support.roles import EVERY_PART
 
-EVERY_PART = {"MailDomain": "x.test", "CloudWatchAlarms": "*", "CodeBuildProject": "apps"}
 TEMPLATE = Template(EVERY_PART)
 RESOURCES = TEMPLATE.document["Resources"]
 
@@ -79,3 +79,22 @@ def test_links_and_holders_get_the_custom_domain_if_there_is_one():
     url = RESOURCES["Deliver"]["Properties"]["Environment"]["Variables"]["DIBS_PUBLIC_URL"]
     assert TEMPLATE.resolve(url) == "https://local.execute-api.us-east-1.invalid"
     assert Template({"PublicUrl": "https://dibs.x.test"}).resolve(url) == "https://dibs.x.test"
+
+
+def test_an_update_of_a_function_is_one_step():
+    """Lambda changes the layer and the environment at once, and the code never has to change."""
+    for name, function in TEMPLATE.functions():
+        folder = ROOT / function["CodeUri"]
+        code = {each.name: each.read_text() for each in folder.iterdir() if each.is_file()}
+        assert code == {"app.py": f"from dibs.handlers.{folder.name} import handler as handler\n"}
+        assert callable(TEMPLATE.handler(name))
+
+
+def test_no_update_or_rollback_removes_a_route_that_has_settings():
+    """API Gateway refuses that. These are the released routes that have them."""
+    assert set(RESOURCES["Api"]["Properties"]["RouteSettings"]) == {
+        "GET /v1/apps/{app}/deployments/{id}",
+        "POST /v1/locks/{lock}/holds/{id}/poll",
+        "GET /v1/leases/{id}/message",
+        "POST /v1/inboxes/{inbox}/leases",
+    }

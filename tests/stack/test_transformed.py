@@ -13,6 +13,7 @@ from cfnlint.schema import PROVIDER_SCHEMA_MANAGER
 from dibs.tools.local.template import REGION, Template
 from scripts import built
 from tests.support.live import ROOT, needs
+from tests.support.roles import EVERY_PART, roles, with_resources
 
 FULL = {
     "AllowedOrigins": "https://a.test,https://b.test",
@@ -68,6 +69,24 @@ def test_an_update_of_the_first_release_replaces_neither_the_url_nor_the_mail_ru
     ((name, rule),) = template.resources("AWS::SES::ReceiptRule")
     assert (name, "Name" in rule["Rule"]) == ("MailRule", False)
     assert template.resolve(rule["RuleSetName"]) == template.values["OwnRuleSet"]
+
+
+def test_the_roles_that_tests_enforce_are_those_that_sam_makes():
+    stack = with_resources(transformed(EVERY_PART))
+    shared = dict(stack.resources("AWS::IAM::ManagedPolicy"))
+    made = {}
+    for function, properties in stack.resources("AWS::Lambda::Function"):
+        role = stack.document["Resources"][properties["Role"]["Fn::GetAtt"][0]]["Properties"]
+        policies = [shared[each["Ref"]] for each in role["ManagedPolicyArns"] if "Ref" in each]
+        # The rest are for Lambda's own calls, to logs, triggers and the queue of failed events.
+        inline = [each for each in role.get("Policies", []) if "RolePolicy" in str(each)]
+        documents = [each["PolicyDocument"] for each in stack.resolve(policies + inline) if each]
+        made[function] = [each for document in documents for each in document["Statement"] if each]
+
+    def in_order(roles):
+        return {name: sorted(map(json.dumps, statements)) for name, statements in roles.items()}
+
+    assert in_order(made) == in_order(roles().statements)
 
 
 @pytest.mark.slow

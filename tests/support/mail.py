@@ -36,6 +36,6 @@ def through_ses(world, to, raw, at=None, on=None):
     ses_id = uuid4().hex
     world.aws.clients["s3"].put_object("mail", INCOMING + ses_id, raw)
     notification = ses_event(ses_id, [to], at or world.clock.now())["Records"][0]["ses"]
-    receive(on or world.services, notification)
+    world.invoke("Mail", receive, notification, on=on)
     world.clock.sleep(0.001)
     return notification

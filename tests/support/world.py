@@ -20,11 +20,11 @@ from dibs.runtime.keys.grants import issue_key
 from dibs.runtime.outbox.deliver import Message, deliver
 from dibs.runtime.outbox.relay import relay
 from dibs.runtime.services import MailReceiving, Services
-from dibs.runtime.settings import Settings
 from dibs.runtime.sweep import sweep
 from dibs.store.table import Table
 from dibs.system.web import Answer
 from dibs.tools.local.api import Api
+from dibs.tools.local.roles import running_as, with_roles
 from dibs.tools.local.server import Incoming
 from dibs.tools.local.template import Template
 from tests.support.memory import (
@@ -34,6 +34,7 @@ from tests.support.memory import (
     MemoryQueues,
     MemoryTopics,
 )
+from tests.support.roles import CheckedClient, CheckedOutbox, CheckedSettings, check_table_call
 
 SECRET = "whsec_" + "c2VjcmV0" * 4
 TOPIC = "arn:aws:sns:us-east-1:000000000000:dibs"
@@ -88,6 +89,7 @@ class Tap:
 
     def __getattr__(self, operation):
         def call(subject, *arguments, **options):
+            check_table_call(operation, subject)
             self.calls[operation] += 1
             if self.down:
                 raise StoreUnreachable("The table did not answer")
@@ -178,7 +180,7 @@ class FakeAws:
         self.clients = {"ssm": MemoryParameters(), "s3": MemoryBucket(), "sns": MemoryTopics()}
 
     def client(self, service, region=None):
-        return self.clients[service]
+        return CheckedClient(service, self.clients[service])
 
 
 class World:
@@ -196,10 +198,10 @@ class World:
     def replica(self, clock=None, outbox=None):
         """Another process, which shares only the stores."""
         clock = clock or self.clock
-        settings = Settings(self.aws, clock, "/dibs", timedelta(seconds=45))
+        settings = CheckedSettings(self.aws, clock, "/dibs", timedelta(seconds=45))
         return Services(
             table=Table(self.tap, clock, 2, lambda: settings.config),
-            outbox=outbox or self.queues,
+            outbox=CheckedOutbox(outbox or self.queues),
             settings=settings,
             clock=clock,
             aws=self.aws,
@@ -210,6 +212,7 @@ class World:
             mail=MailReceiving("inbox.test", "mail"),
         )
 
+    @running_as(None)
     def configure(self, **sections):
         defaults = {
             "orchestrator": {"type": "webhook", **hook("builds")},
@@ -224,7 +227,7 @@ class World:
     def call(self, method, path, body=None, *, key=None, headers=None, on=None):
         handler = serve(lambda: on or self.services, wiring.routes())
         api = copy(_api())
-        api._invoke = lambda _function, event: handler(event, None)
+        api._invoke = with_roles(lambda _function, event: handler(event, None))
         sent = {"authorization": f"Bearer {key or self.admin}", **(headers or {})}
         raw = (
             body if isinstance(body, bytes) else b"" if body is None else json.dumps(body).encode()
@@ -239,18 +242,21 @@ class World:
     def post(self, path, body=None, **options):
         return self.call("POST", path, body, **options)
 
+    def invoke(self, function, work, *arguments, on=None):
+        """Call `work` with the services, under the role of one of the template's functions."""
+        with running_as(function):
+            return work(on or self.services, *arguments)
+
     def relay(self):
         while self.tap.stream:
-            relay(self.services, wiring.features(), *self.tap.stream[0])
+            self.invoke("Relay", relay, wiring.features(), *self.tap.stream[0])
             del self.tap.stream[0]
 
-    def deliver(self, message, on=None):
+    def deliver(self, message, on=None, *, keep=False):
         self.queues.receive(message)
         received = Message(message.body, message, message.attempts, message.first_tried_at)
-        if (
-            deliver(on or self.services, wiring.features(), received)
-            and message in self.queues.messages
-        ):
+        is_done = self.invoke("Deliver", deliver, wiring.features(), received, on=on)
+        if is_done and not keep and message in self.queues.messages:
             self.queues.messages.remove(message)
 
     def settle(self):
@@ -261,7 +267,7 @@ class World:
             self.relay()
 
     def sweep(self):
-        return sweep(self.services, wiring.features(), self.clock.now())
+        return self.invoke("Sweep", sweep, wiring.features(), self.clock.now())
 
     def advance(self, length):
         """Let time pass with no worker running."""

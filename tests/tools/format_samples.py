@@ -24,7 +24,7 @@ from tests.support.world import World, hook
 def lose_a_sandbox(world):
     world.configure(sandboxes={"type": "e2b", "api_key": "key", "url": "https://e2b.test"})
     world.web.answers["e2b"] = lambda sent: web.Answer(200, {}, b"[]") if "?" in sent.url else 404
-    reconciler.tick(world.services, world.clock.now())
+    world.invoke("Reconcile", reconciler.tick, world.clock.now())
     world.post("/v1/reconciler/confirm", {"report": world.get("/v1/reconciler/missing")["id"]})
 
 

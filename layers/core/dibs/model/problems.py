@@ -93,6 +93,17 @@ class Rejected(Exception):
 class StoreUnreachable(Exception):
     """The table, a queue or the settings did not answer. A write may still have landed."""
 
+    advice = "Send the same request again shortly."
+
+
+class RoleDenied(StoreUnreachable):
+    """IAM refused a call. Whatever can go on without the store still does."""
+
+    advice = (
+        "Trying again will not help. Deploy the stack from its own template, and check that no "
+        "permissions boundary or organization's policy denies that call."
+    )
+
 
 class UnreadableRow(StoreUnreachable):
     """A row is damaged, or in a newer format than this version knows. It is left as it is."""

@@ -9,7 +9,7 @@ from dibs.runtime.services import Services
 from dibs.system.telemetry import correlation_id, log_fault, record
 
 Step = Callable[[], None]
-Mapper = Callable[[Callable[[Step], bool], Iterable[Step]], Iterable[bool]]
+Mapper = Callable[[Callable[[Step], bool], Sequence[Step]], Iterable[bool]]
 """`map`, or that of a pool of threads."""
 
 
@@ -27,7 +27,7 @@ def sweep(
         partial(tick, services, scheduled_at) for feature in features for tick in feature.ticks
     ]
     ticked = list(each(partial(_survives, name), ticks))
-    visited = list(each(partial(_survives, name), _visits(services, features)))
+    visited = list(each(partial(_survives, name), list(_visits(services, features))))
     record("sweep.due_rows", len(visited))
     if failures := (ticked + visited).count(False):
         raise SweepIncomplete(f"{failures} steps failed; the next sweep tries again")

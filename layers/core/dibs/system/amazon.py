@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from botocore.exceptions import BotoCoreError, ClientError
 
 from dibs.model.effects import DeliveryFailed
-from dibs.system.aws import Aws, error_code
+from dibs.system.aws import Aws, error_code, is_denial
 
 # These come with a 4xx status, but are temporary.
 _TEMPORARY = ("Throttl", "TooManyRequests", "LimitExceeded", "RequestTimeout")
@@ -20,7 +20,7 @@ def delivering() -> Iterator[None]:
         code, status = error_code(error), error.response["ResponseMetadata"]["HTTPStatusCode"]
         said = error.response["Error"].get("Message", "")
         raise DeliveryFailed(
-            f"answered {code}{_advice(code, said)}",
+            f"answered {code}{_advice(error, code, said)}",
             permanent=status < 500 and not any(word in code for word in _TEMPORARY),
             said=said,
         ) from error
@@ -28,7 +28,9 @@ def delivering() -> Iterator[None]:
         raise DeliveryFailed("could not be reached") from error
 
 
-def _advice(code: str, said: str) -> str:
+def _advice(error: ClientError, code: str, said: str) -> str:
+    if is_denial(error):
+        return f" (the role of Dibs's function is not allowed {error.operation_name} there)"
     if code.startswith("KMSAccessDenied"):
         return (
             " (in the policy of the topic's key, allow kms:GenerateDataKey and kms:Decrypt"

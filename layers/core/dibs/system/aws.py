@@ -10,7 +10,7 @@ import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from dibs.model.problems import StoreUnreachable
+from dibs.model.problems import RoleDenied, StoreUnreachable
 
 # The SDK's defaults wait 60 s a try, and its number of tries changes between versions.
 # The pauses between tries can be set only in the environment: see template.yaml.
@@ -59,12 +59,21 @@ def error_code(error: ClientError) -> str:
     return str(error.response.get("Error", {}).get("Code", ""))
 
 
+def is_denial(error: ClientError) -> bool:
+    """Whether IAM refused the call. SNS has its own code for that."""
+    return error_code(error) in ("AccessDenied", "AccessDeniedException", "AuthorizationError")
+
+
 @contextmanager
 def reaching(what: str) -> Iterator[None]:
     """Turn any failure of the SDK into `StoreUnreachable`."""
     try:
         yield
     except ClientError as error:
+        if is_denial(error):
+            function = os.environ.get("AWS_LAMBDA_FUNCTION_NAME", "that called it")
+            cause = f"the role of the function {function} does not allow {error.operation_name}"
+            raise RoleDenied(f"{what} refused a call, because {cause}") from error
         raise StoreUnreachable(f"{what} answered {error_code(error)}") from error
     except BotoCoreError as error:
         raise StoreUnreachable(f"{what} did not answer") from error

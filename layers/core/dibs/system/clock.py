@@ -11,7 +11,6 @@ from typing import TypeVar
 S = TypeVar("S")
 T = TypeVar("T")
 
-_THREADS = 8
 CLOCK_SKEW = timedelta(seconds=2)
 """How far apart the clocks of two functions may be."""
 
@@ -34,14 +33,14 @@ class Clock:
             pause = min(pause * 1.5, slowest)
             yield
 
-    def concurrently(self, work: Callable[[S], T], items: Sequence[S]) -> list[T]:
+    def concurrently(self, work: Callable[[S], T], items: Sequence[S], threads: int = 8) -> list[T]:
         """Several at once, for work that waits on the network."""
         if len(items) < 2:
             return list(map(work, items))
         from concurrent.futures import ThreadPoolExecutor  # Most functions never need it.
 
-        with ThreadPoolExecutor(_THREADS) as threads:
-            running = [threads.submit(copy_context().run, work, each) for each in items]
+        with ThreadPoolExecutor(threads) as pool:
+            running = [pool.submit(copy_context().run, work, each) for each in items]
         return [each.result() for each in running]
 
     def within(self, seconds: float, work: Callable[[], T]) -> T:

@@ -67,8 +67,8 @@ def claim_run(services: Services, request: Request, body: RunRequest) -> Reply |
     try:
         return _held(services, row, actions.claim(services, row, wanted))
     except StoreUnreachable as error:
-        advice = f"{row.name} is not declared `idempotent`, so do not run it. Try again."
-        return problem(Code.STORE_UNREACHABLE, f"{error}. {advice}")
+        advice = f"{row.name} is not declared `idempotent`, so do not run it."
+        return problem(Code.STORE_UNREACHABLE, f"{error}. {advice} {error.advice}")
 
 
 def _held(services: Services, row: JobRow, run: Run | Problem) -> Reply | Problem:

@@ -55,7 +55,7 @@ def _answer(services: Services, route: Route, event: Event) -> Reply | Problem:
     except StoreUnreachable as error:
         log_fault("store unreachable", route=route.key)
         record("api.store_unreachable")
-        return problem(Code.STORE_UNREACHABLE, f"{error}. Send the same request again shortly.")
+        return problem(Code.STORE_UNREACHABLE, f"{error}. {error.advice}")
     except Exception:
         log_fault("request failed", route=route.key)
         record("api.internal_error")

@@ -12,7 +12,7 @@ from dibs.model.alerts import UNDELIVERABLE, Severity
 from dibs.model.codec import decode
 from dibs.model.effects import MESSAGE_FORMAT, DeliveryFailed, Effect, NotYet, OwnAlert
 from dibs.model.ids import digest
-from dibs.model.problems import StoreUnreachable
+from dibs.model.problems import RoleDenied, StoreUnreachable
 from dibs.runtime.feature import EffectHandler, Feature
 from dibs.runtime.services import Services
 from dibs.system.telemetry import correlation_id, log_fault, record
@@ -85,8 +85,10 @@ def deliver(services: Services, features: Sequence[Feature], message: Message) -
         pause = max(pause, min(failure.retry_after, _LONGEST_RETRY_AFTER))
     except NotYet as early:
         pause = early.seconds
-    except StoreUnreachable:
+    except StoreUnreachable as error:
         log_fault("store unreachable", what=effect.describe())
+        if isinstance(error, RoleDenied):  # It will not pass by itself, so an alarm must tell.
+            record("worker.failed", worker="deliver")
     else:
         record("effect.delivered", what=effect.describe())
         return True

@@ -26,6 +26,7 @@ from dibs.tools.local.concurrency import with_concurrency_limits
 from dibs.tools.local.emulator import StartupError, await_port, emulator, isolated_environment
 from dibs.tools.local.receiver import Received, receiving
 from dibs.tools.local.resources import create_resources
+from dibs.tools.local.roles import Roles, enforce, with_roles
 from dibs.tools.local.server import Incoming, Outgoing, serving
 from dibs.tools.local.smtp import receiving_mail
 from dibs.tools.local.stand_in import StandInOrchestrator
@@ -64,9 +65,8 @@ def run_locally(options: Options, say: Say) -> Iterator[Ready]:
     handlers: dict[str, Any] = {}
     try:
         template = Template({**_PARAMETERS, **options.parameters})
-        invoke = with_concurrency_limits(
-            template, options.concurrency, lambda function, event: handlers[function](event, None)
-        )
+        run = with_roles(lambda function, event: handlers[function](event, None))
+        invoke = with_concurrency_limits(template, options.concurrency, run)
     except ValueError as error:
         raise StartupError(str(error)) from None
     logger.setLevel(os.environ.get("POWERTOOLS_LOG_LEVEL", "WARNING"))
@@ -92,6 +92,7 @@ def run_locally(options: Options, say: Say) -> Iterator[Ready]:
         if not options.aws_endpoint:
             await_port(endpoint)
         _provision(template, endpoint)
+        enforce(Roles(template))
         os.environ.update(
             DIBS_PUBLIC_URL=url,
             DIBS_SETTINGS_MAX_AGE="1",

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-REGION = "us-east-1"
+REGION, ACCOUNT = "us-east-1", "000000000000"
 _PACKAGE = Path(__file__).parents[2]
 # A wheel carries the stack inside the package; in a checkout, it is at the top.
 STACK_ROOT = _PACKAGE / "stack" if (_PACKAGE / "stack").is_dir() else _PACKAGE.parents[2]
@@ -46,7 +46,7 @@ class Template:
             **(parameters or {}),
             "AWS::StackName": "dibs",
             "AWS::Region": REGION,
-            "AWS::AccountId": "000000000000",
+            "AWS::AccountId": ACCOUNT,
             "AWS::Partition": "aws",
             "AWS::URLSuffix": "invalid",
             "AWS::NoValue": None,

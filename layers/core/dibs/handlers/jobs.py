@@ -1,0 +1,8 @@
+"""Claims jobs' windows, and records workspaces."""
+
+from dibs.features.jobs import routes as jobs
+from dibs.features.workspaces import routes as workspaces
+from dibs.runtime.http.gateway import serve
+from dibs.wiring import services
+
+handler = serve(services, jobs.router, workspaces.router)
