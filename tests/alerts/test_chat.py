@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import pytest
 
@@ -139,3 +140,25 @@ def test_discord_is_asked_to_confirm_and_its_pause_is_kept(world, pager):
     del world.web.answers["chat"]
     world.run_for("5s", step=1)
     assert [s.url for s in world.web.at("chat")] == ["https://chat.test/hook?thread_id=7&wait=true"]
+
+
+@pytest.mark.parametrize("version", ["", "/v6", "/v9", "/v10", "/v11"])
+def test_discord_is_called_in_the_version_whose_pauses_are_in_seconds(world, pager, version):
+    url = f"https://chat.test/api{version}/webhooks/1/v6-token?thread_id=7"
+    world.configure(channels={"chat": {"type": "discord", "url": url}})
+    pager.fire()
+    world.settle()
+    (sent,) = world.web.at("chat")
+    assert sent.url == "https://chat.test/api/v10/webhooks/1/v6-token?thread_id=7&wait=true"
+
+
+@pytest.mark.parametrize("title", ["Disk is full", MARKUP[:100], MARKUP[100:]])
+def test_a_teams_notification_shows_the_title_as_text(world, pager, title):
+    world.configure(channels={"chat": {"type": "teams", "url": "https://chat.test/"}})
+    pager.fire(title=title)
+    world.settle()
+    (sent,) = world.web.at("chat")
+    card = sent.json["attachments"][0]["content"]
+    for preview in (sent.json["summary"], card["fallbackText"], card["speak"]):
+        assert normalize("NFKC", preview) == f"[P2] {title.strip()}"
+        assert not re.search(r"[<>&*_~`\\{]|\]\(", preview)

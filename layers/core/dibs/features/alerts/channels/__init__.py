@@ -20,7 +20,7 @@ def send(services: Services, channel: channels.Channel, notice: Message) -> str:
         case channels.TeamsChannel():
             return _post(services, str(channel.url), teams.payload(notice))
         case channels.DiscordChannel():
-            return _post(services, discord.confirming(str(channel.url)), discord.payload(notice))
+            return _post(services, discord.endpoint(str(channel.url)), discord.payload(notice))
         case channels.PagerDutyChannel():
             assert isinstance(notice, Notice)
             return pagerduty.send(services, channel, notice)

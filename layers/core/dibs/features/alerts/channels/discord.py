@@ -27,7 +27,10 @@ def payload(message: Message) -> dict[str, object]:
     return {"embeds": [embed], "allowed_mentions": {"parse": []}}
 
 
-def confirming(url: str) -> str:
-    """Without `wait`, Discord reports success for a message that it did not save."""
+def endpoint(url: str) -> str:
     parts = urlsplit(url)
-    return parts._replace(query=urlencode(dict(parse_qsl(parts.query), wait="true"))).geturl()
+    # A URL with no version goes to v6, whose Retry-After may be in milliseconds.
+    path = re.sub(r"/api(/v\d+)?/webhooks/", "/api/v10/webhooks/", parts.path)
+    # Without `wait`, Discord reports success for a message that it did not save.
+    query = urlencode(dict(parse_qsl(parts.query), wait="true"))
+    return parts._replace(path=path, query=query).geturl()

@@ -14,6 +14,8 @@ _STYLES = {
     "P3": "accent",
     "resolved": "good",
 }
+_MARKUP = re.compile(r"[<>&*~`\\{]|\b_|_\b|(?<=\])\(")
+_TO_FULL_WIDTH = ord("\N{FULLWIDTH ASTERISK}") - ord("*")
 
 
 def _paragraphs(text: str, **look: str) -> list[dict[str, object]]:
@@ -27,14 +29,23 @@ def _size(text: str) -> int:
     return len(json.dumps(_paragraphs(text)))
 
 
+def _preview(text: str) -> str:
+    """Clients read it as text, Markdown or SSML, so no escape suits all. Look-alikes do."""
+    inert = _MARKUP.sub(lambda sign: chr(ord(sign[0]) + _TO_FULL_WIDTH), text)
+    return Room(600, lambda each: len(json.dumps(each))).clip(inert)
+
+
 def payload(message: Message) -> dict[str, object]:
     # With the longest link, these stay under the limit of about 28 KB.
     title, details = Room(2_000, _size).clip(message.headline), message.details(Room(20_000, _size))
     heading = _paragraphs(title, weight="Bolder", size="Medium")
     link = {"type": "Action.OpenUrl", "title": LINK_TEXT, "url": message.link}
+    preview = _preview(message.headline)  # Without one, a notification says only "Card".
     card = {
         "type": "AdaptiveCard",
         "version": "1.2",
+        "fallbackText": preview,
+        "speak": preview,
         "msteams": {"width": "Full"},
         "body": [
             {"type": "Container", "style": _STYLES[message.tag], "items": heading},
@@ -43,4 +54,4 @@ def payload(message: Message) -> dict[str, object]:
         "actions": [link] if message.link else [],
     }
     attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
-    return {"type": "message", "attachments": [attachment]}
+    return {"type": "message", "summary": preview, "attachments": [attachment]}
