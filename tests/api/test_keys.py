@@ -125,3 +125,13 @@ def test_settings_are_served_stale_while_parameter_store_is_down(quick):
     quick.advance("1h")
     assert quick.get("/v1/apps").status == 200
     assert quick.get("/v1/apps", on=quick.replica()).outcome == (503, "store_unreachable")
+
+
+def test_a_refusal_has_a_field_for_a_key_that_this_dibs_did_not_sign(quick):
+    expired = quick.key("read", expires_in="1s")
+    quick.advance("2s")
+    answers = [quick.get("/v1/apps", key=each) for each in (expired, "dibs_unsigned")]
+    assert [(each.status, each.json.get("not_issued")) for each in answers] == [
+        (401, None),
+        (401, True),
+    ]

@@ -67,6 +67,8 @@ class Problem(Struct, kw_only=True, omit_defaults=True):
     run_id: str | None = None
     expires_at: datetime | None = None
     near_misses: list[NearMiss] | None = None
+    not_issued: bool = False
+    """With `unauthorized`: none of this Dibs's signing keys signed the key."""
     lease_is_open: bool = False
     """With a miss: the lease had not ended, so mail could still have matched."""
 

@@ -76,7 +76,7 @@ def read_grant(keyring: Keyring, revoked: Revocations, bearer: str, now: datetim
         raise _refused("This stack has no signing key yet. Run `dibs init --stack NAME`.")
     claims = keyring.verify(bearer.removeprefix(_PREFIX)) if bearer.isascii() else None
     if claims is None:
-        raise _refused(NOT_ISSUED)
+        raise Rejected(Code.UNAUTHORIZED, NOT_ISSUED, not_issued=True)
     if "holds" in claims:
         window = datetime.fromisoformat(claims["unclaimed"]) if "unclaimed" in claims else None
         dead_after = timedelta(seconds=claims.get("dead_after", 0))
