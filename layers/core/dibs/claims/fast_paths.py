@@ -61,7 +61,8 @@ def _granting(offered: FastPath) -> Statement:
         *offered.actions,
     ]
     is_resent = ClaimRow.tags.contains(parameter("tag", UnicodeAttribute()))
-    return Statement(actions, offered.when & ClaimRow.queue_length.does_not_exist() & ~is_resent)
+    is_clear = ClaimRow.queue_length.does_not_exist() & ClaimRow.has_many_ended.does_not_exist()
+    return Statement(actions, offered.when & is_clear & ~is_resent)
 
 
 def renew(

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from msgspec import Struct, structs
-from pynamodb.attributes import UnicodeAttribute
+from pynamodb.attributes import BooleanAttribute, UnicodeAttribute
 from pynamodb.constants import MAP
 from pynamodb.expressions.condition import Condition
 from pynamodb.expressions.operand import Path
@@ -29,6 +29,7 @@ NOW = parameter("now", Instant())
 
 # `accepted` fills only if holder after holder dies while the sweep is not running.
 _HAS_ROOM = Path("accepted[3]").does_not_exist()
+_FEW_ENDED = 10
 
 
 class FastPath(Struct, frozen=True, eq=False):
@@ -67,6 +68,8 @@ class ClaimRow(Row, Generic[S]):
     """Exact only for a claim with one holder at a time."""
     queue_length = Count(null=True)
     tags = Strings(null=True)
+    has_many_ended = BooleanAttribute(null=True)
+    """Then the next grant must be a rewrite, which makes room by archiving them."""
 
     until = Instant(null=True)
     """Present only while the claim needs attention, which puts it in the `firing` index."""
@@ -136,6 +139,7 @@ class ClaimRow(Row, Generic[S]):
         self.holder_ids = [each.id for each in state.holders]
         self.vacant_at = max(state.expiries.values(), default=None)
         self.queue_length = len(state.queue) or None
+        self.has_many_ended = len(state.ended) > _FEW_ENDED or None
         under_way = (tag_of(each.id) for each in (*state.holders, *state.queue))
         self.tags = list(dict.fromkeys([*state.tags, *under_way])) or None
         self.until = UNTIL_REWRITTEN if state.needs_attention else None

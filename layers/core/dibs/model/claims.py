@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from dibs.model.fields import Choice, Input, Link, clip
+from dibs.model.fields import LONGEST_AFTER_SCHEME, Choice, Input, Link, LinkOfAnyLength, clip
 
 LONGEST_PHASE = 200
 LONGEST_ERROR = 2_000
@@ -12,11 +12,13 @@ LONGEST_ERROR = 2_000
 
 class Heartbeat(Input, kw_only=True):
     phase: str | None = None
-    logs_url: Link | None = None
+    logs_url: LinkOfAnyLength | None = None
 
     def __post_init__(self) -> None:
-        # Clipped, because a wordy progress note must not make the heartbeat fail.
+        # Long news must not make the heartbeat fail, and part of a link would lead nowhere.
         self.phase = self.phase and clip(self.phase, LONGEST_PHASE)
+        if self.logs_url and len(self.logs_url.partition("://")[2]) > LONGEST_AFTER_SCHEME:
+            self.logs_url = None
 
 
 class HeartbeatAnswer(Struct):

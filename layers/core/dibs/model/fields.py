@@ -35,10 +35,13 @@ Name = Annotated[
     str,
     shaped(NAME_PATTERN, "1 to 100 letters, digits, '.', '_' or '-', the first a letter or digit"),
 ]
+_URL = r"https?://[^\x00-\x20\x7f]"
+LONGEST_AFTER_SCHEME = 2_040
 Link = Annotated[
     str,
-    shaped(r"https?://[^\x00-\x20\x7f]{1,2040}", "an http(s) URL of at most 2,048 characters"),
+    shaped(rf"{_URL}{{1,{LONGEST_AFTER_SCHEME}}}", "an http(s) URL of at most 2,048 characters"),
 ]
+LinkOfAnyLength = Annotated[str, shaped(rf"{_URL}+", "an http(s) URL")]
 Reference = Annotated[str, shaped(r"[!-~]{1,200}", "1 to 200 ASCII characters, with no spaces")]
 
 

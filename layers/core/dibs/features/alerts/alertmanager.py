@@ -29,7 +29,8 @@ from dibs.runtime.services import Services
 LARGEST_PAYLOAD = 4_000_000
 # This many are decided while the sender waits, the most severe first. The rest are queued.
 _AT_ONCE = 200
-_LARGEST_MESSAGE = 200_000
+# Escaping for SQS can double it, and it must then fit in 256 KB.
+_LARGEST_MESSAGE = 125_000
 _SEVERITIES = {
     **{severity.lower(): severity for severity in Severity},
     **dict.fromkeys(["critical", "page", "emergency", "fatal", "error", "high"], Severity.P1),

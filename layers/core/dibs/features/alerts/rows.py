@@ -9,6 +9,7 @@ from msgspec import structs
 from pynamodb.attributes import UnicodeAttribute, UnicodeSetAttribute
 from pynamodb.expressions.operand import Path, Value
 
+from dibs.config.channels import MOST_CHANNELS
 from dibs.config.schema import Config
 from dibs.features.alerts.effects import Notify, notifications
 from dibs.features.alerts.events import Event
@@ -30,6 +31,8 @@ from dibs.store.table import Table, Written
 
 _AS_THEY_ARE = tuple(n for n in Key.__struct_fields__ if n not in ("timeline", "repeat_marks"))
 _REPLACED = (*_AS_THEY_ARE, "event_id", "severity", "ended_at", "ttl")
+# Those of channels that have gone are kept too, for a renamed channel to inherit.
+_MOST_RECEIPTS = 5 * MOST_CHANNELS
 
 
 class AlertRow(Row):
@@ -189,7 +192,8 @@ class ReceiptsRow(Row):
 
     def keep(self, channel: str, receipt: Receipt, now: datetime) -> None:
         if receipt != self.of(channel):
-            self.channels = {**(self.channels or {}), channel: receipt}
+            others = [each for each in (self.channels or {}).items() if each[0] != channel]
+            self.channels = dict([*others, (channel, receipt)][-_MOST_RECEIPTS:])
             # An open page can be resolved however late that happens.
             is_open = any(each.is_open for each in self.channels.values())
             self.ttl = now + (12 * KEPT_FOR if is_open else KEPT_FOR)

@@ -8,12 +8,14 @@ from dibs.config.schema import Config
 from dibs.features.alerts.effects import Send
 from dibs.features.alerts.routing import all_names
 from dibs.model.alerts import Alert
+from dibs.model.codec import encode
 from dibs.model.problems import Code, Rejected
 from dibs.model.silences import Silence, muted_until
 from dibs.runtime.services import Services
 from dibs.store.rows import Json, Row
 
 MOST_SILENCES = 100
+_MOST_BYTES = 390_000
 _HINT_MAX_AGE = timedelta(seconds=45)
 
 
@@ -71,6 +73,11 @@ def add(services: Services, silence: Silence) -> None:
             )
             raise Rejected(Code.LIMIT_REACHED, detail)
         row.silences = [*others, silence]
+        if len(encode(row.silences)) > _MOST_BYTES:
+            detail = (
+                f"The silences would pass {_MOST_BYTES:,} bytes. End some, or shorten this one."
+            )
+            raise Rejected(Code.LIMIT_REACHED, detail)
 
     services.table.change(services.table.read(SilencesRow.only()), decide)
     services.per_process(_Hint).read_at = None

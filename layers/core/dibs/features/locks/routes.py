@@ -6,6 +6,7 @@ from math import ceil
 from dibs.claims import engine, history, listing, replies
 from dibs.claims.replies import FOR_HOLDERS, STATUS_OF
 from dibs.claims.tokens import with_token
+from dibs.features.locks import news
 from dibs.features.locks.rows import LockRow
 from dibs.features.locks.rules import SLOWEST_POLL, HoldRequest, Lock
 from dibs.model.claims import Finish, Heartbeat, HeartbeatAnswer
@@ -52,7 +53,8 @@ def take_lock(services: Services, request: Request, body: LockRequest) -> Reply 
     if isinstance(answer, Problem):
         return answer
     engine.count(row, answer.attempt.id, answer.outcome)
-    return Reply(STATUS_OF[answer.outcome], with_token(services, row, answer.attempt, OwnLockHold))
+    shown = replies.shown(services, row, answer.attempt)
+    return Reply(STATUS_OF[answer.outcome], with_token(services, row, shown, OwnLockHold))
 
 
 @router.route(f"POST {_HOLD}/poll", Access.HOLDER, answers={200: LockHold})
@@ -83,7 +85,11 @@ def poll_hold(services: Services, request: Request, query: PollQuery) -> Reply:
 @router.route(f"POST {_HOLD}/heartbeat", answers={200: HeartbeatAnswer}, **FOR_HOLDERS)
 def heartbeat_hold(services: Services, request: Request, body: Heartbeat) -> Reply | Problem:
     """Keep the lock, and report progress."""
-    return replies.heartbeat(services, _row(request), request, body)
+    row = _row(request)
+    answer = replies.heartbeat(services, row, request, news.for_lock_row(body))
+    if isinstance(answer, Reply):
+        news.keep(services.table, row.name, request.path["id"], body, services.clock.now())
+    return answer
 
 
 @router.route(f"POST {_HOLD}/finish", answers={200: LockHold}, **FOR_HOLDERS)
@@ -108,7 +114,7 @@ def get_lock(services: Services, request: Request) -> Reply:
     row = services.table.read(_row(request))
     if not row.stored:
         raise replies.unknown(row)
-    return Reply(200, row.load().view(services.clock.now()))
+    return Reply(200, row.view(services.table, services.clock.now()))
 
 
 @router.route(f"GET {_LOCK}/holds", _READERS, answers={200: Page[LockHold]})
@@ -123,7 +129,8 @@ def list_locks(services: Services, _request: Request, query: ListQuery) -> Reply
 
     def views_of(names: list[str]) -> dict[str, LockView]:
         rows = services.table.read_many([*map(LockRow.named, names)])
-        return {row.name: row.load().view(services.clock.now()) for row in rows if row.listed}
+        now = services.clock.now()
+        return {row.name: row.view(services.table, now) for row in rows if row.listed}
 
     return listing.page(services.table, LockRow, query, views_of)
 

@@ -1,13 +1,15 @@
 """How a lock is stored."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cache
 
 from dibs.claims.rows import ClaimRow, FastPath
+from dibs.features.locks import news
 from dibs.features.locks.rules import HoldRequest, Lock
-from dibs.model.locks import LockHold
+from dibs.model.locks import LockHold, LockView
 from dibs.store.expressions import Arguments
 from dibs.store.rows import Count
+from dibs.store.table import Table
 
 
 class LockRow(ClaimRow[Lock]):
@@ -24,6 +26,14 @@ class LockRow(ClaimRow[Lock]):
 
     def copy_for_fast_path(self, state: Lock) -> None:
         self.limit = state.limit
+
+    def present(self, table: Table, attempts: list[LockHold]) -> list[LockHold]:
+        return news.restored(table, attempts)
+
+    def view(self, table: Table, now: datetime) -> LockView:
+        view = self.load().view(now)
+        view.holders = self.present(table, view.holders)
+        return view
 
 
 @cache
