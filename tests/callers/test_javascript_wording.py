@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from dibs.model.publishes import EXITED_0_WHEN_STOPPED
 from tests.support.node import node
 from tests.support.shop import Shop
 
@@ -28,7 +27,7 @@ def go_silent(shop):
 def test_a_command_that_exits_0_once_stopped_may_have_shipped(shop, status):
     claim = shop.claim()
     shop.cancel(claim)
-    shop.finish(claim, status, error=EXITED_0_WHEN_STOPPED)
+    shop.finish(claim, status, doubt="exited_0_when_stopped")
     said = described(shop, claim)
     assert status in said and said.endswith("may have shipped. Publishing again settles it.")
 

@@ -56,6 +56,7 @@ def test_a_command_that_exits_0_when_stopped_may_have_shipped(
         builder.terminate()
     built, view = finish_cli(builder), dibs.client.app(app)
     assert (built.returncode, view.live) == (status, None)
+    assert (view.last.doubt, view.last.ended_by_timeout) == ("exited_0_when_stopped", status == 124)
     for text in (*said, built.stderr, view.last.error):
         assert "exited 0 after being stopped, and may have shipped. Publishing again" in text
 

@@ -222,6 +222,7 @@ def test_a_build_is_abandoned_once_polls_have_failed_for_dead_after_and_is_stopp
     world.run_for("2m")
     assert shop.status(deployment) == "abandoned"
     assert "could not ask CodeBuild" in shop.read(deployment)["error"]
+    assert shop.read(deployment)["doubt"] == "went_silent"
     codebuild.fault = None
     world.run_for("1m")
     assert set(codebuild.stopped) == {"apps:0"}

@@ -14,6 +14,7 @@ from dibs.features.workspaces import reconciler
 from dibs.model.codec import encode
 from dibs.model.problems import StoreUnreachable
 from dibs.system import web
+from tests.support.locker import Locker
 from tests.support.mail import compose, through_ses
 from tests.support.memory import MemoryTable
 from tests.support.pager import Pager
@@ -54,6 +55,10 @@ def use_everything(world):
     for revision in "abc":
         shop.ship(slug="shop", revision=revision, source={"env": "blue"}, sequence=1)
     shop.finish(shop.claim(), "failed", error="No space left")
+    shop.finish(shop.claim(), "cancelled", doubt="exited_0_when_stopped")
+    late = shop.claim(timeout="1ms")
+    world.advance("1ms")
+    shop.finish(late, "cancelled")
     shop.heartbeat(shop.claim(revision="d"), phase="testing")
     shop.read(shop.publish(revision="e", source={"note": "x" * 300}), "?since=9&wait=0.1")
     world.post("/v1/jobs/meter/runs", {"cron": "0 * * * *", "tz": "Europe/Paris"})
@@ -64,7 +69,8 @@ def use_everything(world):
     yesterday = datetime.fromisoformat(run["window_start"]) - timedelta(days=1)
     world.post("/v1/jobs/backup/runs", {"every": "1d", "window": yesterday.isoformat()})
     for _ in range(3):
-        world.post("/v1/locks/migrate/holds", {"limit": 2, "owner": "host-1"})
+        hold = Locker(world).take(limit=2, owner="host-1")
+        Locker(world).heartbeat(hold, phase="copying", logs_url="https://logs.test/" + "x" * 100)
     world.call("PUT", "/v1/workspaces/w1", {"sandbox_id": "s1", "state": "paused"})
     silence = {"prefix": "quiet/", "duration": "1h"}
     world.post("/v1/silences", silence, headers={"idempotency-key": "quiet"})

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from dibs.claims import format2
 from dibs.claims.state import Claim
 from dibs.config.schema import Config
 from dibs.config.subscribers import EventType
@@ -34,6 +35,11 @@ class ToSubscriber(Effect, kw_only=True):
 
 class DeploymentEvent(ToSubscriber, kw_only=True, tag="DeploymentEvent"):
     deployment: Deployment
+    format: int = 2
+
+    @classmethod
+    def upgrade(cls, message: format2.Json) -> format2.Json:
+        return format2.upgrade_message(message)
 
     @property
     def subject(self) -> str:

@@ -6,13 +6,14 @@ from typing import Any
 
 from pynamodb.attributes import UnicodeAttribute
 
+from dibs.claims import format2
 from dibs.claims.rows import ClaimRow, S
 from dibs.claims.state import A, tag_of
 from dibs.model.claims import Attempt
 from dibs.model.codec import decode, encode
 from dibs.model.fields import Page, PageQuery
 from dibs.model.ids import nonce_of
-from dibs.store.rows import Row, reading
+from dibs.store.rows import Item, Row, reading
 from dibs.store.table import Table
 
 
@@ -20,8 +21,14 @@ class HistoryRow(Row):
     """It never changes, so writing it twice is harmless."""
 
     kind = "history"
+    current_format = 2
+
     attempt = UnicodeAttribute(null=True)
     fingerprint = UnicodeAttribute(null=True)
+
+    @classmethod
+    def upgrade(cls, item: Item) -> Item:
+        return format2.upgrade_history(item)
 
     def load(self, kind: type[A]) -> A:
         with reading(f"{self.pk} with the sort key {self.sk}"):

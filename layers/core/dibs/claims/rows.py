@@ -11,7 +11,7 @@ from pynamodb.expressions.condition import Condition
 from pynamodb.expressions.operand import Path
 from pynamodb.expressions.update import Action
 
-from dibs.claims import format1
+from dibs.claims import format1, format2
 from dibs.claims.packing import pack, unpack
 from dibs.claims.progress import PREFIX, STORED, Progress, attribute_for
 from dibs.claims.state import Claim, ClaimRequest, tag_of
@@ -48,7 +48,7 @@ class FastPath(Struct, frozen=True, eq=False):
 class ClaimRow(Row, Generic[S]):
     """It has no TTL, so that its fence never starts again."""
 
-    current_format = 2
+    current_format = 3
     state_type: ClassVar[type[Claim[Any]]]
     request_type: ClassVar[type[ClaimRequest[Any]]]
     attempt_type: ClassVar[type[Attempt]]
@@ -151,8 +151,16 @@ class ClaimRow(Row, Generic[S]):
             news.update(holder)
 
     @classmethod
+    def upgrade(cls, item: Item) -> Item:
+        return format2.upgrade_claim(cls.from_format1(item) if item["format"]["N"] == "1" else item)
+
+    @classmethod
+    def from_format1(cls, item: Item) -> Item:
+        raise ValueError(f"{cls.kind} has no format 1")
+
+    @classmethod
     def replayed(cls, item: Item, replay: format1.Replay) -> Item:
-        """A row of format 1, in today's."""
+        """A row of format 1, in format 2."""
         new = format1.upgrade(item, replay)
         if new is item:
             return item

@@ -20,6 +20,7 @@ from dibs.client.errors import ClaimLost, DibsError, Unreachable
 from dibs.client.steps import Timer
 from dibs.model.claims import Result
 from dibs.model.durations import Duration
+from dibs.model.publishes import Doubt
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # The command is paused when `dibs` has been silent for this many seconds.
@@ -28,6 +29,7 @@ _SILENCE = 0.5
 _GRACE_AFTER_SIGNAL = 5
 # A process that outlives SIGKILL by this many seconds is reported.
 _SLOW_KILL = 2
+_MAY_HAVE_WORKED = "The command exited 0 after being stopped, and may have done its work."
 
 
 class _Ending(NamedTuple):
@@ -70,11 +72,11 @@ def run_holding(
     keep_stdout_clear: bool = False,
     keep_output: bool = False,
     signals: list[int] | None = None,
-    doubt: str = "The command exited 0 after being stopped, and may have done its work.",
+    doubt: Doubt | None = None,
 ) -> int:
     """Run `command`, finish the hold with its result, and return the exit status.
 
-    `doubt` is said of a command that exits 0 once it is stopped, which is no proof of success.
+    `doubt` is reported of a build that exits 0 once it is stopped, which is no proof of success.
     `signals` gains those that come meanwhile, even if the command ends by itself.
     """
 
@@ -101,7 +103,8 @@ def run_holding(
             raise Failure(message, Exit.CANNOT_START) from None
         result, error_text, status = _supervise(guard, hold, orders, signals, timeout)
     if guard.exited_0_when_stopped:
-        error_text = f"{error_text} {doubt}"
+        hold.doubt = doubt
+        error_text = f"{error_text} {doubt.explanation if doubt else _MAY_HAVE_WORKED}"
     is_news = result is not Result.FAILED or guard.was_killed or guard.exited_0_when_stopped
     if error_text and is_news:
         say(f"dibs: {error_text}")

@@ -29,7 +29,7 @@ from dibs.client.errors import ClaimLost
 from dibs.model.claims import Result
 from dibs.model.codec import Invalid, convert, encode
 from dibs.model.fields import Link
-from dibs.model.publishes import EXITED_0_WHEN_STOPPED, Deployment, Status
+from dibs.model.publishes import Deployment, Doubt, Status
 
 # How far back to look for a build that may have shipped.
 _RECENT = 200
@@ -131,7 +131,7 @@ def _run(options: Namespace, client: Client, build: Build[Hold], hold: Hold) -> 
             environment,
             timeout=options.timeout,
             keep_stdout_clear=options.json,
-            doubt=EXITED_0_WHEN_STOPPED,
+            doubt=Doubt.EXITED_0_WHEN_STOPPED,
         )
     except ClaimLost as loss:
         # A timeout stops the claim's renewal, so on a slow machine the loss may be seen first.

@@ -13,6 +13,7 @@ from dibs.client.polling import Poller
 from dibs.client.steps import Answer, Call, Pause, Timer
 from dibs.model.claims import Attempt, HeartbeatAnswer, Result, Timing
 from dibs.model.problems import Code
+from dibs.model.publishes import Doubt
 
 T = TypeVar("T")
 
@@ -37,6 +38,8 @@ class BaseHold:
         """Rises with each holder. Whatever the work writes to should refuse a lower one."""
         self.url: str | None = None
         """Set this to report where the result can be seen."""
+        self.doubt: Doubt | None = None
+        """For a build: set this to report that it may have shipped, although it did not succeed."""
         self.is_claimed = True
         """False for a run that failed open, which has no claim to lose."""
         self.outlasts_outages = False
@@ -124,7 +127,7 @@ def finish(hold: BaseHold, result: Result, error: str | None = None) -> Call[Non
         return
     hold._is_over = True
     left = 0 if hold.lost else hold._timing.dead_after - hold._confirmed.elapsed
-    report = {"status": result, "error": error, "url": hold.url}
+    report = {"status": result, "error": error, "url": hold.url, "doubt": hold.doubt}
     try:
         answer = yield from _post(hold, "finish", Attempt, report, left if hold.is_claimed else 0)
     except Unreachable as failure:

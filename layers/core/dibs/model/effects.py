@@ -3,12 +3,14 @@
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
 from msgspec import Struct
 
 from dibs.model.alerts import Severity
 
-MESSAGE_FORMAT = 1
+MESSAGE_FORMAT = 2
+"""The newest. A kind of message takes it only when that kind changes."""
 
 
 class Lane(StrEnum):
@@ -24,11 +26,16 @@ class Effect(Struct, kw_only=True):
 
     id: str
     """The same whenever this effect is derived again, so that receivers can drop repeats."""
-    format: int = MESSAGE_FORMAT
+    format: int = 1
 
     @classmethod
     def tag(cls) -> str:
         return str(cls.__struct_config__.tag)
+
+    @classmethod
+    def upgrade(cls, message: dict[str, Any]) -> dict[str, Any]:
+        """A message of an older format than the newest, as this kind is today."""
+        return message
 
     @property
     def lane(self) -> Lane:

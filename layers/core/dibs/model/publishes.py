@@ -5,19 +5,13 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from dibs.model.claims import Attempt, Timing
+from dibs.model.claims import Attempt, Finish, Timing
 from dibs.model.codec import Invalid, encode
 from dibs.model.durations import Duration
 from dibs.model.fields import Choice, Input, Waited, WaitSeconds, clip, line, shaped
 
 LARGEST_SOURCE = 4_096
 DEEPEST_SOURCE = 16
-
-# A deployment's `error` has one of these when nobody can know whether it shipped.
-EXITED_0_WHEN_STOPPED = (
-    "The command exited 0 after being stopped, and may have shipped. Publishing again settles it."
-)
-WENT_SILENT = "It is unknown whether it shipped. Check its logs, then publish again."
 
 Slug = Annotated[
     str,
@@ -48,6 +42,26 @@ class Queue(Choice):
     """Newer work supersedes it while it waits."""
     ALL = "all"
     """It waits its turn, and ships."""
+
+
+class Doubt(Choice):
+    """Why a deployment may have shipped, although it did not succeed."""
+
+    EXITED_0_WHEN_STOPPED = "exited_0_when_stopped"
+    WENT_SILENT = "went_silent"
+
+    @property
+    def explanation(self) -> str:
+        if self is Doubt.WENT_SILENT:
+            return "It is unknown whether it shipped. Check its logs, then publish again."
+        return (
+            "The command exited 0 after being stopped, and may have shipped. "
+            "Publishing again settles it."
+        )
+
+
+class BuildFinish(Finish, kw_only=True):
+    doubt: Doubt | None = None
 
 
 class RedeployRequest(Input, kw_only=True):
@@ -94,6 +108,8 @@ class Deployment(Attempt, kw_only=True):
     status: Status
     version: int = 0
     cancel_requested: bool = False
+    doubt: Doubt | None = None
+    ended_by_timeout: bool = False
     superseded_by: str | None = None
     """Until `finished_at` is set too, it is queued again if that deployment is withdrawn."""
     shipped_by: str | None = None
@@ -115,20 +131,6 @@ class Deployment(Attempt, kw_only=True):
     @property
     def is_stopping(self) -> bool:
         return self.cancel_requested
-
-    @property
-    def doubt(self) -> str | None:
-        """Why it may have shipped, although it did not succeed."""
-        doubts = (EXITED_0_WHEN_STOPPED, WENT_SILENT)
-        return next((each for each in doubts if each in (self.error or "")), None)
-
-    @property
-    def timeout_error(self) -> str:
-        return f"The build timed out after {self.timeout}."
-
-    @property
-    def ended_by_timeout(self) -> bool:
-        return (self.error or "").startswith(self.timeout_error)
 
     @property
     def was_deserted(self) -> bool:

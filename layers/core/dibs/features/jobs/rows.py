@@ -54,7 +54,7 @@ class JobRow(ClaimRow[Job]):
             yield from run_events(before, after, config)
 
     @classmethod
-    def upgrade(cls, item: Item) -> Item:
+    def from_format1(cls, item: Item) -> Item:
         return cls.replayed(item, replay)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from dibs.claims import format2
 from dibs.features.publishes.rules import App
 from dibs.model.codec import narrowed
 from dibs.model.effects import Effect, OwnAlert
@@ -26,6 +27,11 @@ class StartBuild(ToOrchestrator, kw_only=True, tag="StartBuild"):
 
 class StopBuild(ToOrchestrator, kw_only=True, tag="StopBuild"):
     deployment: Deployment
+    format: int = 2
+
+    @classmethod
+    def upgrade(cls, message: format2.Json) -> format2.Json:
+        return format2.upgrade_message(message)
 
     def describe(self) -> str:
         return f"stop a build of {self.app}"

@@ -13,7 +13,7 @@ from dibs.features.publishes.rules import App
 from dibs.features.publishes.work import Build
 from dibs.model.claims import Finish, Result
 from dibs.model.effects import DeliveryFailed
-from dibs.model.publishes import Status
+from dibs.model.publishes import Doubt, Status
 from dibs.runtime.services import Services
 
 
@@ -97,8 +97,9 @@ def _count_failure(services: Services, row: BuildRow, failure: DeliveryFailed) -
         elif holder:
             holder.error = (
                 f"For {dead_after}, Dibs could not ask CodeBuild about the build: it {failure}. "
-                "Check the build in CodeBuild, then publish again."
+                "Check the build in CodeBuild."
             )
+            holder.doubt = Doubt.WENT_SILENT
             app.end(holder, Status.ABANDONED, now)
 
     if services.table.change(row, lambda row: row.note_failure(services.clock.now())) >= dead_after:

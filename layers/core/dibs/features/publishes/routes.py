@@ -11,7 +11,7 @@ from dibs.claims.tokens import with_token
 from dibs.features.publishes import actions
 from dibs.features.publishes.rows import AppRow
 from dibs.features.publishes.rules import App
-from dibs.model.claims import Finish, Heartbeat, HeartbeatAnswer
+from dibs.model.claims import Heartbeat, HeartbeatAnswer
 from dibs.model.fields import Page, PageQuery
 from dibs.model.ids import new_id
 from dibs.model.keys import Scope
@@ -20,6 +20,7 @@ from dibs.model.problems import Code, Problem, Rejected, problem
 from dibs.model.publishes import (
     AppView,
     Builder,
+    BuildFinish,
     Deployment,
     Freeze,
     FreezeRequest,
@@ -116,7 +117,7 @@ def heartbeat(services: Services, request: Request, body: Heartbeat) -> Reply | 
 
 
 @router.route(f"POST {_DEPLOYMENT}/finish", answers={200: Deployment}, **FOR_HOLDERS)
-def finish(services: Services, request: Request, body: Finish) -> Reply | Problem:
+def finish(services: Services, request: Request, body: BuildFinish) -> Reply | Problem:
     """End the build and free the slot. Only `succeeded` moves `live`."""
     return replies.finish(services, _row(request), request, body)
 

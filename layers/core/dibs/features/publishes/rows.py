@@ -68,7 +68,7 @@ class AppRow(ClaimRow[App]):
         yield from deployment_events(before, after, config)
 
     @classmethod
-    def upgrade(cls, item: Item) -> Item:
+    def from_format1(cls, item: Item) -> Item:
         return cls.replayed(item, replay)
 
 

@@ -9,7 +9,7 @@ from dibs.features.publishes.line import Line
 from dibs.features.publishes.work import Build
 from dibs.model.claims import Finish, Result
 from dibs.model.problems import Code, Problem, problem
-from dibs.model.publishes import WENT_SILENT, Builder, Freeze, Queue, Status
+from dibs.model.publishes import Builder, BuildFinish, Doubt, Freeze, Queue, Status
 from dibs.model.times import TO_THE_SECOND
 
 BLOCKING_ALERT_AFTER = timedelta(hours=1)
@@ -97,6 +97,8 @@ class App(Line, kw_only=True):
             holder.error = report.error  # It left the queue just as its turn came.
             self.end(holder, Status.CANCELLED, now)
         else:
+            if holder and isinstance(report, BuildFinish) and report.status is not Result.SUCCEEDED:
+                holder.doubt = report.doubt
             super().finish(attempt_id, report, now)
 
     def expire(self, holder: Build, now: datetime) -> None:
@@ -106,13 +108,15 @@ class App(Line, kw_only=True):
             self.end(holder, Status.ABANDONED, now)
         elif holder.cancel_requested:
             if holder.has_begun:
-                holder.error = f"The builder never said that it stopped. {WENT_SILENT}"
+                holder.error = "The builder never said that it stopped."
+                holder.doubt = Doubt.WENT_SILENT
             self.end(holder, Status.CANCELLED, now)
         elif holder.heartbeat_at is None:
             self.fail_to_start(holder, holder.phase or "It was never sent the build", now)
         else:
             heard_at = f"{holder.heartbeat_at:{TO_THE_SECOND}}"
-            holder.error = f"The builder was last heard from at {heard_at}. {WENT_SILENT}"
+            holder.error = f"The builder was last heard from at {heard_at}."
+            holder.doubt = Doubt.WENT_SILENT
             self.end(holder, Status.ABANDONED, now)
 
     def fail_to_start(self, holder: Build, cause: str, now: datetime) -> None:
@@ -147,8 +151,8 @@ class App(Line, kw_only=True):
         """When a build ends, the next one gets its slot in the same write."""
         was_building = attempt is self.building
         if attempt.timed_out and status != Status.SUCCEEDED:
-            status = Status.FAILED
-            attempt.error = " ".join(filter(None, [attempt.timeout_error, attempt.doubt]))
+            status, attempt.ended_by_timeout = Status.FAILED, True
+        attempt.explain_ending()
         super().end(attempt, status, now)
         if not was_building:
             return

@@ -4,9 +4,10 @@ from datetime import datetime, timedelta
 
 from msgspec import json, structs
 
-from dibs.model.claims import Finish, Heartbeat, Result
+from dibs.model.claims import LONGEST_ERROR, Finish, Heartbeat, Result
+from dibs.model.fields import clip
 from dibs.model.ids import digest
-from dibs.model.publishes import Deployment, Queue, Status
+from dibs.model.publishes import Deployment, Doubt, Queue, Status
 
 # Presses of Publish that come this close together are one press.
 _SAME_MOMENT = timedelta(seconds=2)
@@ -17,6 +18,7 @@ class Build(Deployment, kw_only=True, omit_defaults=True):
 
     force: bool = False
     timed_out: bool = False
+    """It was told to stop at its deadline, and may yet succeed."""
     awaits_caller: bool = False
     """It got the slot after a wait, and its caller has yet to send the heartbeat that begins it."""
     stored_source: str | None = None
@@ -57,6 +59,18 @@ class Build(Deployment, kw_only=True, omit_defaults=True):
     def hear(self, beat: Heartbeat, at: datetime) -> None:
         super().hear(beat, at)
         self.awaits_caller = False
+
+    def explain_ending(self) -> None:
+        """Have `error` tell people what `ended_by_timeout` and `doubt` tell programs."""
+        said, doubt = self.error or "", self.doubt.explanation if self.doubt else ""
+        if self.ended_by_timeout:
+            # A builder's warning that it may have shipped is still passed on, as words alone.
+            warnings = (each.explanation for each in Doubt if each.explanation in said)
+            said = " ".join([f"The build timed out after {self.timeout}.", *warnings])
+        if doubt:
+            said = clip(said.removesuffix(doubt).strip(), LONGEST_ERROR - len(doubt) - 1)
+            said = f"{said} {doubt}".strip()
+        self.error = clip(said, LONGEST_ERROR) or self.error
 
     def agrees_with(self, report: Finish) -> bool:
         stopped_as_told = self.timed_out and report.status is Result.CANCELLED

@@ -9,7 +9,7 @@ from aws_lambda_powertools.utilities.data_classes import SQSEvent
 from msgspec import Struct
 
 from dibs.model.alerts import UNDELIVERABLE, Severity
-from dibs.model.codec import decode
+from dibs.model.codec import convert, decode
 from dibs.model.effects import MESSAGE_FORMAT, DeliveryFailed, Effect, NotYet, OwnAlert
 from dibs.model.ids import digest
 from dibs.model.problems import RoleDenied, StoreUnreachable
@@ -66,6 +66,8 @@ def read_effect(features: Sequence[Feature], body: str) -> tuple[EffectHandler[A
     if tagged.format > MESSAGE_FORMAT:
         raise ValueError(f"A newer Dibs queued this {tagged.type}. Deploy that version again.")
     handler = handlers[tagged.type]
+    if tagged.format < MESSAGE_FORMAT:
+        return handler, convert(handler.effect.upgrade(decode(body, dict)), handler.effect)
     return handler, decode(body, handler.effect)
 
 

@@ -124,6 +124,9 @@ export interface Deployment {
   logs_url: string | null;
   error: string | null;
   cancel_requested: boolean;
+  /** Why it may have shipped, although it did not succeed. */
+  doubt: "exited_0_when_stopped" | "went_silent" | null;
+  ended_by_timeout: boolean;
   superseded_by: string | null;
   /** If it was superseded: the deployment that shipped the same work, or a higher `sequence`. */
   shipped_by: string | null;
