@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
 from types import NoneType
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import Any, TypeVar, cast
 from urllib.parse import quote, urlencode
 
 from dibs import __version__
@@ -16,11 +16,7 @@ from dibs.model.codec import Invalid, decode, encode
 from dibs.model.fields import Page
 from dibs.model.problems import Problem
 
-if TYPE_CHECKING:
-    from dibs.client.holding import BaseHold
-
 T = TypeVar("T")
-H = TypeVar("H", bound="BaseHold")
 
 _TIMEOUT = 6  # Twice a slow cold start, and short enough to leave time for another try.
 _SLOW_TIMEOUT = 30  # API Gateway's own limit.
@@ -30,10 +26,8 @@ NOT_DIBS = "unexpected"
 """The code of an answer that something other than Dibs gave."""
 
 
-class Api(Generic[H]):
-    """What `Client` and `AsyncClient` share. `H` is the kind of hold that each gives out."""
-
-    hold_type: type[H]
+class Api:
+    """Where Dibs is, and the key to call it with."""
 
     def __init__(
         self, url: str | None = None, key: str | None = None, *, patience: float = 10
@@ -50,7 +44,7 @@ class Api(Generic[H]):
 
 
 def request(
-    api: Api[Any],
+    api: Api,
     method: str,
     path: str,
     body: Mapping[str, object] | None = None,
@@ -109,7 +103,7 @@ def request(
 
 
 def fetch(
-    api: Api[Any],
+    api: Api,
     /,
     kind: type[T],
     method: str,
@@ -121,11 +115,11 @@ def fetch(
     return cast(T, answer.content)
 
 
-def delete(api: Api[Any], path: str, **options: Any) -> Call[None]:
+def delete(api: Api, path: str, **options: Any) -> Call[None]:
     yield from request(api, "DELETE", path, expects=NoneType, **options)
 
 
-def items(api: Api[Any], kind: type[Page[T]], path: str, **query: object) -> Stream[T]:
+def items(api: Api, kind: type[Page[T]], path: str, **query: object) -> Stream[T]:
     after = None
     while True:
         page = yield from fetch(
@@ -166,7 +160,7 @@ def _given(fields: Mapping[str, object]) -> dict[str, object]:
     return {name: sendable(value) for name, value in fields.items() if value is not None}
 
 
-def _problem_in(api: Api[Any], answer: Answer) -> Problem:
+def _problem_in(api: Api, answer: Answer) -> Problem:
     is_success = answer.status // 100 == 2
     if not is_success:
         with suppress(Invalid):

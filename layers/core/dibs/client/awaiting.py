@@ -94,7 +94,7 @@ class AsyncLeasedInbox(calls.leased.BaseInbox):
     attachment = called(calls.leased.attachment)
 
 
-class AsyncClient(api.Api[AsyncHold], Connections):
+class AsyncClient(holding.Claimant[AsyncHold], Connections):
     """`Client`, with `await`, `async for` and `async with`."""
 
     hold_type = AsyncHold

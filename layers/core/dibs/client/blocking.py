@@ -51,7 +51,7 @@ class LeasedInbox(calls.leased.BaseInbox):
     attachment = called(calls.leased.attachment)
 
 
-class Client(api.Api[Hold], Connections):
+class Client(holding.Claimant[Hold], Connections):
     """`Client()` reads `DIBS_URL` and `DIBS_API_KEY`. Threads may share one.
 
     Losing a claim to another caller is a result. A request that Dibs rejects raises `Refused`,

@@ -5,9 +5,9 @@ import math
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
-from dibs.client.api import Api, H, request
+from dibs.client.api import Api, request
 from dibs.client.errors import ClaimLost, DibsError, Refused, Unreachable
 from dibs.client.polling import Poller
 from dibs.client.steps import Answer, Call, Pause, Timer
@@ -29,7 +29,7 @@ _INTERRUPTED = "The work was interrupted in the program that ran it."
 class BaseHold:
     """What `Hold` and `AsyncHold` share."""
 
-    def __init__(self, api: Api[Any], path: str, token: str, timing: Timing, asked: Timer) -> None:
+    def __init__(self, api: Api, path: str, token: str, timing: Timing, asked: Timer) -> None:
         """`asked` counts from before the request that won the claim."""
         self._api, self._path, self._token, self._timing = api, path, token, timing
         self.margin = min(timing.dead_after / 4, _LONGEST_MARGIN)
@@ -95,7 +95,16 @@ class BaseHold:
             raise ClaimLost("This work was cancelled, or ran past its timeout.")
 
 
-def from_webhook(api_type: Callable[[str, str], Api[H]], data: Mapping[str, Any]) -> H:
+H = TypeVar("H", bound=BaseHold)
+
+
+class Claimant(Api, Generic[H]):
+    """What `Client` and `AsyncClient` share. `H` is the kind of hold that each gives out."""
+
+    hold_type: type[H]
+
+
+def from_webhook(api_type: Callable[[str, str], Claimant[H]], data: Mapping[str, Any]) -> H:
     api = api_type(data["finish_url"].removesuffix("/finish"), data["token"])
     hold = api.hold_type(api, "", data["token"], Timing(**data["timing"]), Timer())
     hold.fence = (data.get("deployment") or data["run"])["fence"]

@@ -17,7 +17,7 @@ _LONGEST_OUTAGE = 600
 class Poller:
     """Asks again and again, at the pace that Dibs sets, until `timer` runs out."""
 
-    def __init__(self, api: Api[Any], timer: Timer, *, has_answered: bool = False) -> None:
+    def __init__(self, api: Api, timer: Timer, *, has_answered: bool = False) -> None:
         self._api, self.timer = api, timer
         self._has_answered = has_answered
         self._next: Timer | None = Timer(0)

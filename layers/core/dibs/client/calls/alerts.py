@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any
 
 from dibs.client.api import NOT_DIBS, Api, delete, fetch, items, path_to, sendable
 from dibs.client.errors import Refused, Unreachable
@@ -31,7 +30,7 @@ _PATIENCE_WITH_FALLBACK = 2
 
 
 def alert(
-    api: Api[Any],
+    api: Api,
     key: str,
     title: str,
     *,
@@ -59,13 +58,13 @@ def alert(
         return AlertAnswer(Outcome.ACCEPTED, Reason.FALLBACK)
 
 
-def resolve(api: Api[Any], key: str) -> Call[AlertAnswer]:
+def resolve(api: Api, key: str) -> Call[AlertAnswer]:
     """End a key's window, and tell the channels that were told of it."""
     return fetch(api, AlertAnswer, "POST", path_to("alerts"), {"key": key, "status": "resolved"})
 
 
 def alerts(
-    api: Api[Any],
+    api: Api,
     prefix: str | None = None,
     *,
     search: str | None = None,
@@ -91,18 +90,18 @@ def alerts(
     )
 
 
-def alert_counts(api: Api[Any]) -> Call[dict[Severity, int]]:
+def alert_counts(api: Api) -> Call[dict[Severity, int]]:
     """How many keys fire, by severity."""
     return (yield from fetch(api, AlertPage, "GET", path_to("alerts"), query={"limit": 1})).firing
 
 
-def alert_detail(api: Api[Any], key: str) -> Call[AlertDetail]:
+def alert_detail(api: Api, key: str) -> Call[AlertDetail]:
     """One alert, with its timeline."""
     return fetch(api, AlertDetail, "GET", path_to("alert"), query={"key": key})
 
 
 def silence(
-    api: Api[Any],
+    api: Api,
     prefix: str,
     duration: Length,
     *,
@@ -129,15 +128,15 @@ def silence(
     return fetch(api, Silence, "POST", path_to("silences"), body)
 
 
-def silences(api: Api[Any]) -> Call[list[Silence]]:
+def silences(api: Api) -> Call[list[Silence]]:
     return (yield from fetch(api, Page[Silence], "GET", path_to("silences"))).items
 
 
-def end_silence(api: Api[Any], silence_id: str) -> Call[None]:
+def end_silence(api: Api, silence_id: str) -> Call[None]:
     return delete(api, path_to("silences", silence_id), deletes=True)
 
 
-def try_channels(api: Api[Any], channel: str | None = None) -> Call[list[ChannelTest]]:
+def try_channels(api: Api, channel: str | None = None) -> Call[list[ChannelTest]]:
     """It is never resent, since each try may page someone."""
     path, body = path_to("channels", "test"), {"channel": channel}
     page = yield from fetch(api, Page[ChannelTest], "POST", path, body, patience=0, slow=True)

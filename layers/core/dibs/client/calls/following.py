@@ -1,7 +1,7 @@
 """Following a deployment, and saying whether the caller's own work is what shipped."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 from msgspec import Struct
 
@@ -50,7 +50,7 @@ class _Follower(Struct):
 
 
 def follow(
-    api: Api[Any], app: str, deployment_id: str, *, timeout: Length | None = None
+    api: Api, app: str, deployment_id: str, *, timeout: Length | None = None
 ) -> Stream[Deployment]:
     """Yield each change until the work ends, and then any other that shipped it."""
     follower = _Follower(Poller(api, Timer(timeout)), app, deployment_id)
@@ -59,7 +59,7 @@ def follow(
 
 
 def wait(
-    api: Api[Any],
+    api: Api,
     app: str,
     deployment_id: str,
     *,
@@ -71,7 +71,7 @@ def wait(
 
 
 def outcome(
-    api: Api[Any],
+    api: Api,
     requested: Requested,
     *,
     timeout: Length | None = None,

@@ -1,7 +1,5 @@
 """Inbox leases."""
 
-from typing import Any
-
 from msgspec import structs
 
 from dibs.client.api import Api, delete, fetch, fresh_key, items, path_to
@@ -15,7 +13,7 @@ from dibs.model.problems import Code
 
 
 def lease(
-    api: Api[Any], inbox: str = "default", *, duration: Length | None = None, timeout: Length = 0
+    api: Api, inbox: str = "default", *, duration: Length | None = None, timeout: Length = 0
 ) -> Call[Lease]:
     """Lease an address. If the inbox has only one, wait up to `timeout` for a turn."""
     poller, path, key = (
@@ -33,7 +31,7 @@ def lease(
 
 
 def message(
-    api: Api[Any],
+    api: Api,
     lease_id: str,
     *,
     subject: str | None = None,
@@ -60,7 +58,7 @@ def message(
 
 
 def messages(
-    api: Api[Any],
+    api: Api,
     lease_id: str,
     *,
     subject: str | None = None,
@@ -92,7 +90,7 @@ def messages(
 
 
 def expect_none(
-    api: Api[Any],
+    api: Api,
     lease_id: str,
     within: Length,
     *,
@@ -121,7 +119,7 @@ def expect_none(
             raise UnexpectedMail(found)
 
 
-def download(api: Api[Any], lease_id: str, message_id: str, *part: str) -> Call[bytes]:
+def download(api: Api, lease_id: str, message_id: str, *part: str) -> Call[bytes]:
     """Join the pieces of `raw`, or of `attachments` and an index."""
     path = path_to("leases", lease_id, "messages", message_id, *part)
     pieces: list[Piece] = []
@@ -131,14 +129,14 @@ def download(api: Api[Any], lease_id: str, message_id: str, *part: str) -> Call[
     return b"".join(each.content for each in pieces)
 
 
-def release(api: Api[Any], lease_id: str) -> Call[None]:
+def release(api: Api, lease_id: str) -> Call[None]:
     return delete(api, path_to("leases", lease_id))
 
 
-def examine_inbox(api: Api[Any], inbox: str = "default") -> Call[list[Finding]]:
+def examine_inbox(api: Api, inbox: str = "default") -> Call[list[Finding]]:
     path = path_to("inboxes", inbox, "doctor")
     return (yield from fetch(api, Page[Finding], "GET", path, slow=True)).items
 
 
-def checks(api: Api[Any]) -> Stream[JobView]:
+def checks(api: Api) -> Stream[JobView]:
     return items(api, Page[JobView], path_to("checks"))

@@ -1,7 +1,6 @@
 """API keys."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from dibs.client.api import Api, fetch, items, path_to
 from dibs.client.errors import DibsError
@@ -11,7 +10,7 @@ from dibs.model.keys import KeyView, NewKey, Revoked, id_of
 
 
 def create_key(
-    api: Api[Any],
+    api: Api,
     scopes: Sequence[str],
     *,
     apps: Sequence[str] | None = None,
@@ -22,11 +21,11 @@ def create_key(
     return fetch(api, NewKey, "POST", path_to("keys"), body)
 
 
-def keys(api: Api[Any]) -> Stream[KeyView]:
+def keys(api: Api) -> Stream[KeyView]:
     return items(api, Page[KeyView], path_to("keys"))
 
 
-def revoke_key(api: Api[Any], key_id: str) -> Call[Revoked]:
+def revoke_key(api: Api, key_id: str) -> Call[Revoked]:
     """Takes an id or the key itself, and sends only the id. Check the answer's `record`."""
     if (found := id_of(key_id)) is None:
         raise DibsError("That is neither an API key nor a key's id. Copy all of it again.")

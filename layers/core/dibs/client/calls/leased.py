@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from dibs.client.api import Api
 from dibs.client.calls import inboxes
@@ -15,7 +14,7 @@ from dibs.model.inboxes import Lease, Message
 class BaseInbox:
     """What `LeasedInbox` and `AsyncLeasedInbox` share."""
 
-    _api: Api[Any]
+    _api: Api
     lease: Lease
 
     @property

@@ -4,11 +4,11 @@ import os
 import socket
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from dibs.client import holding
-from dibs.client.api import Api, H, fetch, items, path_to
+from dibs.client.api import Api, fetch, items, path_to
 from dibs.client.errors import ClaimLost, Refused, Unreachable
+from dibs.client.holding import Claimant, H
 from dibs.client.polling import Poller
 from dibs.client.steps import Call, Length, Stream, Timer
 from dibs.model.fields import Page, clip
@@ -22,7 +22,7 @@ _UNRELEASED = (
 
 
 def lock(
-    api: Api[H],
+    api: Claimant[H],
     name: str,
     *,
     limit: int = 1,
@@ -86,13 +86,13 @@ def _ask(poller: Poller, mine: OwnLockHold) -> Call[LockHold]:
     return poller.ask(LockHold, "POST", path, token=mine.token)
 
 
-def lock_status(api: Api[Any], name: str) -> Call[LockView]:
+def lock_status(api: Api, name: str) -> Call[LockView]:
     return fetch(api, LockView, "GET", path_to("locks", name))
 
 
-def locks(api: Api[Any]) -> Stream[LockView]:
+def locks(api: Api) -> Stream[LockView]:
     return items(api, Page[LockView], path_to("locks"))
 
 
-def break_hold(api: Api[Any], name: str, hold_id: str) -> Call[LockHold]:
+def break_hold(api: Api, name: str, hold_id: str) -> Call[LockHold]:
     return fetch(api, LockHold, "DELETE", path_to("locks", name, "holds", hold_id))

@@ -7,10 +7,11 @@ from typing import Any, Generic, TypedDict, Unpack
 from msgspec import Struct
 
 from dibs.client import holding
-from dibs.client.api import Api, H, delete, fetch, items, path_to
+from dibs.client.api import Api, delete, fetch, items, path_to
 from dibs.client.calls.following import poll
 from dibs.client.calls.takeovers import await_beginning, should_take_over
 from dibs.client.errors import Refused, Unreachable
+from dibs.client.holding import Claimant, H
 from dibs.client.polling import Poller
 from dibs.client.steps import Call, Length, Stream, Timer
 from dibs.model.codec import decode, narrowed
@@ -59,21 +60,19 @@ Listener = Callable[[Deployment], None] | None
 
 
 def publish(
-    api: Api[Any], app: str, *, idempotency_key: str | None = None, **work: Unpack[Work]
+    api: Api, app: str, *, idempotency_key: str | None = None, **work: Unpack[Work]
 ) -> Call[Publish]:
     """Have the orchestrator build `app`, unless it is already building this work."""
     return _publish(api, app, (), dict(work), Deployment, idempotency_key)
 
 
-def redeploy(
-    api: Api[Any], app: str, deployment_id: str, **options: Unpack[Options]
-) -> Call[Publish]:
+def redeploy(api: Api, app: str, deployment_id: str, **options: Unpack[Options]) -> Call[Publish]:
     """Roll back: have the orchestrator build an earlier deployment's revision and source."""
     return _publish(api, app, (deployment_id, "redeploy"), dict(options), Deployment)
 
 
 def build(
-    api: Api[H],
+    api: Claimant[H],
     app: str,
     *,
     on_queued: Listener = None,
@@ -92,7 +91,7 @@ def build(
 
 
 def rebuild(
-    api: Api[H],
+    api: Claimant[H],
     app: str,
     deployment_id: str,
     *,
@@ -105,43 +104,43 @@ def rebuild(
 
 
 def deployment(
-    api: Api[Any], app: str, deployment_id: str, *, since: int = 0, wait: float = 0
+    api: Api, app: str, deployment_id: str, *, since: int = 0, wait: float = 0
 ) -> Call[Deployment]:
     query = {"since": since or None, "wait": wait or None}
     return fetch(api, Deployment, "GET", _path(app, deployment_id), query=query, slow=bool(wait))
 
 
-def deployments(api: Api[Any], app: str) -> Stream[Deployment]:
+def deployments(api: Api, app: str) -> Stream[Deployment]:
     return items(api, Page[Deployment], _path(app))
 
 
-def app(api: Api[Any], app: str) -> Call[AppView]:
+def app(api: Api, app: str) -> Call[AppView]:
     return fetch(api, AppView, "GET", path_to("apps", app))
 
 
-def apps(api: Api[Any]) -> Stream[AppView]:
+def apps(api: Api) -> Stream[AppView]:
     return items(api, Page[AppView], path_to("apps"))
 
 
-def cancel(api: Api[Any], app: str, deployment_id: str) -> Call[Deployment]:
+def cancel(api: Api, app: str, deployment_id: str) -> Call[Deployment]:
     return fetch(api, Deployment, "POST", _path(app, deployment_id, "cancel"))
 
 
-def unpublish(api: Api[Any], app: str) -> Call[None]:
+def unpublish(api: Api, app: str) -> Call[None]:
     return delete(api, path_to("apps", app))
 
 
-def freeze(api: Api[Any], app: str, reason: str, duration: Length | None = None) -> Call[Freeze]:
+def freeze(api: Api, app: str, reason: str, duration: Length | None = None) -> Call[Freeze]:
     body = {"reason": reason, "duration": duration}
     return fetch(api, Freeze, "PUT", path_to("apps", app, "freeze"), body)
 
 
-def unfreeze(api: Api[Any], app: str) -> Call[None]:
+def unfreeze(api: Api, app: str) -> Call[None]:
     return delete(api, path_to("apps", app, "freeze"))
 
 
 def _publish(
-    api: Api[Any],
+    api: Api,
     app: str,
     below: tuple[str, ...],
     body: Mapping[str, object],
@@ -168,7 +167,7 @@ def _publish(
 
 
 def _build(
-    api: Api[H],
+    api: Claimant[H],
     app: str,
     below: tuple[str, ...],
     body: Mapping[str, object],
@@ -211,7 +210,7 @@ def _build(
 
 
 def _await_slot(
-    api: Api[Any], queued: Deployment, hold: holding.BaseHold, on_queued: Listener
+    api: Api, queued: Deployment, hold: holding.BaseHold, on_queued: Listener
 ) -> Call[Deployment]:
     """Superseded work waits too, since it gets its place back if its successor is withdrawn."""
     poller, told = Poller(api, Timer(), has_answered=True), None

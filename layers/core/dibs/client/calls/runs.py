@@ -10,9 +10,9 @@ from typing import Generic, TypedDict, TypeVar, Unpack
 from msgspec import structs
 
 from dibs.client import host
-from dibs.client.api import THROTTLED, Api, H, fetch, path_to, sendable
+from dibs.client.api import THROTTLED, fetch, path_to, sendable
 from dibs.client.errors import DibsError, Refused, Unreachable
-from dibs.client.holding import log
+from dibs.client.holding import Claimant, H, log
 from dibs.client.steps import Call, Length, Timer
 from dibs.model.claims import Result, Timing
 from dibs.model.codec import Invalid, decode, encode, narrowed
@@ -60,7 +60,7 @@ class Turn(Generic[H]):
     """Otherwise, why not."""
 
 
-def run(api: Api[H], job: str, **when: Unpack[When]) -> Call[tuple[Turn[H], H | None]]:
+def run(api: Claimant[H], job: str, **when: Unpack[When]) -> Call[tuple[Turn[H], H | None]]:
     """Claim the current window of a job, and heartbeat until the block ends.
 
     with client.run("meter", every="2m") as turn:
@@ -83,7 +83,7 @@ def run(api: Api[H], job: str, **when: Unpack[When]) -> Call[tuple[Turn[H], H | 
         return turn, turn.hold
 
 
-def claim(api: Api[H], job: str, **when: Unpack[When]) -> Call[tuple[Turn[H], H | None]]:
+def claim(api: Claimant[H], job: str, **when: Unpack[When]) -> Call[tuple[Turn[H], H | None]]:
     """`run`, but only ever on Dibs's word."""
     asked, path = Timer(), path_to("jobs", job, "runs")
     try:
@@ -135,7 +135,7 @@ def check_has_run(result: T) -> T:
     return result
 
 
-def _without_claim(api: Api[H], job: str, when: When, outage: Unreachable) -> Turn[H]:
+def _without_claim(api: Claimant[H], job: str, when: When, outage: Unreachable) -> Turn[H]:
     request, now = checked(when), datetime.now(UTC)
     window = request.window_at(request.scheduled_at or now)
     try:
@@ -160,7 +160,7 @@ def _without_claim(api: Api[H], job: str, when: When, outage: Unreachable) -> Tu
     return _turn_of(api, unclaimed, api.hold_type(api, "", "", _UNCLAIMED_TIMING, Timer()))
 
 
-def _skip(api: Api[H], job: str, when: When, refusal: Problem) -> Turn[H]:
+def _skip(api: Claimant[H], job: str, when: When, refusal: Problem) -> Turn[H]:
     if when.get("idempotent") and not when.get("window"):
         request = checked(when)
         window = request.window_at(request.scheduled_at or datetime.now(UTC))
@@ -174,7 +174,7 @@ def _skip(api: Api[H], job: str, when: When, refusal: Problem) -> Turn[H]:
     return Turn(skipped=refusal)
 
 
-def _turn_of(api: Api[H], started: Run, hold: H) -> Turn[H]:
+def _turn_of(api: Claimant[H], started: Run, hold: H) -> Turn[H]:
     turn = Turn(started, hold)
 
     def end_unreported(result: Result, error: str | None) -> None:

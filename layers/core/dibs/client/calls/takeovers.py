@@ -1,7 +1,5 @@
 """When a caller that can build stands in for the one that it follows."""
 
-from typing import Any
-
 from dibs.client.api import Api, fetch, path_to
 from dibs.client.calls.following import poll
 from dibs.client.polling import Poller
@@ -10,7 +8,7 @@ from dibs.model.fields import Page
 from dibs.model.publishes import Builder, Deployment, Queue, Status
 
 
-def await_beginning(api: Api[Any], theirs: Deployment) -> Call[Deployment]:
+def await_beginning(api: Api, theirs: Deployment) -> Call[Deployment]:
     """Wait for as long as the work depends on a caller that has yet to begin it."""
     poller = Poller(api, Timer(), has_answered=True)
     while theirs.built_by is Builder.CALLER and not (theirs.heartbeat_at or theirs.ended):
@@ -18,7 +16,7 @@ def await_beginning(api: Api[Any], theirs: Deployment) -> Call[Deployment]:
     return theirs
 
 
-def should_take_over(api: Api[Any], theirs: Deployment) -> Call[bool]:
+def should_take_over(api: Api, theirs: Deployment) -> Call[bool]:
     """A new request joins the end of the queue, so it must not ship over newer work."""
     if not theirs.was_deserted:
         return False
