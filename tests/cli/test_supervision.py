@@ -12,7 +12,7 @@ from contextlib import suppress
 
 import pytest
 
-from dibs.cli import descendants
+from dibs.cli import descendants, process_table
 from tests.support.live import eventually, finish_cli, is_running, start_cli, unique
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux, to adopt orphans")
@@ -238,7 +238,7 @@ def test_a_paused_command_is_killed_before_the_next_holder_starts(dibs, name, fa
 
 def test_without_proc_or_adoption_all_but_a_daemon_are_found(family, monkeypatch):
     """As on macOS."""
-    monkeypatch.setattr(descendants, "_all_processes", descendants._from_ps)
+    monkeypatch.setattr(descendants, "all_processes", process_table.from_ps)
     kinds = ["group", "session", "stopped", "daemon"]
     options = {"cwd": family.folder, "start_new_session": True}
     with subprocess.Popen(family.command(*kinds), **options) as command:

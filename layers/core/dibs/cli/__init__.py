@@ -9,7 +9,7 @@ from importlib import import_module
 from io import TextIOWrapper
 
 from dibs import __version__
-from dibs.cli.commands import Commands, Exit, Failure, print_json, say
+from dibs.cli.commands import Commands, Exit, Failure, Parser, print_json, say
 from dibs.client.errors import ClaimLost, DibsError, Refused, UnexpectedMail, Unreachable
 from dibs.model.problems import Code
 
@@ -63,7 +63,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parser(first_word: str) -> ArgumentParser:
-    parser = ArgumentParser(
+    parser = Parser(
         prog="dibs",
         description="Dibs makes things happen once. It reads DIBS_URL and DIBS_API_KEY.",
     )

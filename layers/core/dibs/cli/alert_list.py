@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from itertools import islice
 
-from dibs.cli.commands import Commands, Exit, Failure, label, show, table, utf8, when
+from dibs.cli.commands import Commands, Exit, Failure, label, paragraphs, show, table, utf8, when
 from dibs.client import Client
 from dibs.model.alerts import AlertDetail, AlertView, Severity
 from dibs.model.codec import Invalid
@@ -53,7 +53,7 @@ def alerts(options: Namespace) -> None:
     client = Client()
     if options.show is not None:
         detail = client.alert_detail(options.show)
-        return show(options, detail, _describe(detail))
+        return show(options, detail, *_describe(detail))
     is_wanted = _key_filter(options.prefix, options.exclude)
     stream = client.alerts(
         options.prefix[0] if len(options.prefix) == 1 else None,
@@ -65,9 +65,9 @@ def alerts(options: Namespace) -> None:
     )
     stream = (each for each in stream if is_wanted(each.key))
     found = list(islice(stream, None if options.all or options.json else _AT_FIRST))
-    text = table(HEADINGS, list(map(row, found))) if found else "No alerts match."
+    lines = table(HEADINGS, list(map(row, found))) if found else ["No alerts match."]
     more = " See the rest with --all." if next(stream, None) else ""
-    return show(options, found, f"{text}\n{describe_counts(client.alert_counts())}{more}")
+    return show(options, found, *lines, describe_counts(client.alert_counts()) + more)
 
 
 def _key_filter(prefixes: list[str], exclude: list[str] | None) -> Callable[[str], bool]:
@@ -100,7 +100,7 @@ def _state(alert: AlertView) -> str:
     return f"{alert.severity} {'resolved' if alert.resolved_at else 'quiet'}"
 
 
-def _describe(alert: AlertDetail) -> str:
+def _describe(alert: AlertDetail) -> list[str]:
     facts = {
         "key": alert.key,
         "labels": ", ".join(f"{name}={value}" for name, value in alert.labels.items()),
@@ -112,9 +112,9 @@ def _describe(alert: AlertDetail) -> str:
     deliveries = [[d.channel, d.status, when(d.at), d.detail] for d in alert.deliveries]
     timeline = [[when(e.at), e.what, e.channel or e.severity, e.detail] for e in alert.timeline]
     blocks = [
-        "\n".join(heading),
-        alert.body,
+        heading,
+        alert.body.split("\n") if alert.body else None,
         table(["CHANNEL", "STATUS", "SINCE", "DETAIL"], deliveries) if deliveries else None,
         table(["WHEN", "WHAT", "SEVERITY OR CHANNEL", "DETAIL"], timeline) if timeline else None,
     ]
-    return "\n\n".join(filter(None, blocks))
+    return paragraphs(blocks)

@@ -43,7 +43,7 @@ def try_channels(options: Namespace) -> int:
     """Send a test alert, and report what each channel answered."""
     results = Client().test_channels(options.channel)
     rows = [[each.channel, "ok" if each.ok else "FAILED", each.answer] for each in results]
-    show(options, results, table(["CHANNEL", "RESULT", "ANSWER"], rows))
+    show(options, results, *table(["CHANNEL", "RESULT", "ANSWER"], rows))
     return 0 if all(each.ok for each in results) else Exit.FAILED
 
 

@@ -7,7 +7,7 @@ from dibs.cli.publishes import describe
 from dibs.client import Client
 from dibs.model.publishes import Status
 
-# A command hears within 10 s, and is ended within 10 more.
+# A command hears within 10 s, and by default is ended within 10 more.
 _STOPS_WITHIN = 30
 
 

@@ -4,15 +4,15 @@ import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from enum import IntEnum
+from typing import NoReturn
 
+from dibs.cli.text import as_json_line, as_line
 from dibs.model.codec import encode
 from dibs.model.durations import Duration
 from dibs.model.times import TO_THE_SECOND
-
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 class Exit(IntEnum):
@@ -29,6 +29,11 @@ class Failure(Exception):
     def __init__(self, message: str, status: int = Exit.FAILED) -> None:
         super().__init__(message)
         self.status = status
+
+
+class Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(as_line(message))  # It may quote an argument, such as a commit's message.
 
 
 class Commands:
@@ -75,14 +80,10 @@ def label(text: str) -> tuple[str, str]:
     return name, value
 
 
-def as_text(text: str) -> str:
-    """Other people's text cannot drive the terminal."""
-    return _CONTROL.sub(" ", text)
-
-
-def say(message: str) -> None:
+def say(*lines: str) -> None:
     """Progress and errors go to standard error, and leave standard output to results."""
-    print(as_text(message), file=sys.stderr, flush=True)
+    with suppress(OSError):  # A terminal that has hung up must not keep a result from Dibs.
+        print(*map(as_line, lines), sep="\n", file=sys.stderr, flush=True)
 
 
 def changes_only() -> Callable[[str], None]:
@@ -97,25 +98,34 @@ def changes_only() -> Callable[[str], None]:
     return report
 
 
+def print_lines(*lines: str) -> None:
+    print(*map(as_line, lines), sep="\n", flush=True)
+
+
 def print_json(value: object) -> None:
-    print(encode(value).decode(), flush=True)
+    print(as_json_line(encode(value).decode()), flush=True)
 
 
-def show(options: Namespace, value: object, text: str) -> None:
+def show(options: Namespace, value: object, *lines: str) -> None:
     if options.json:
         print_json(value)
     else:
-        print(as_text(text), flush=True)
+        print_lines(*lines)
 
 
 def when(moment: datetime | None) -> str:
     return f"{moment:{TO_THE_SECOND}}" if moment else "-"
 
 
-def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
     cells = [[" ".join(str(cell or "-").split()) for cell in row] for row in (headings, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def paragraphs(blocks: Sequence[list[str] | None]) -> list[str]:
+    """Their lines, with an empty one between each two."""
+    return [line for block in blocks if block for line in ("", *block)][1:]
 
 
 @contextmanager

@@ -2,37 +2,33 @@
 
 import os
 import signal
-import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
+
+from dibs.cli.process_table import Process, all_processes
 
 _PR_SET_CHILD_SUBREAPER = 36
-
-
-class Process(NamedTuple):
-    pid: int
-    parent: int
-    group: int
-    session: int
-    state: str
+# How many seconds an inner `dibs` has to free its claim, once its command has been killed.
+_TIME_TO_RELEASE = 15
 
 
 class Descendants:
     """The processes in a command's session, their children, and the sessions of those.
 
     Only a session's founder and its descendants can be in it, so these are all the command's.
+    Among them may be an inner `dibs`, which has a command and a claim of its own.
     """
 
     def __init__(self, command: int, *, adopter: int | None = None) -> None:
         """The children of `adopter` count too: they are the command's orphans."""
         self._sessions, self._adopter = {command}, adopter
+        self._inner_dibs: set[int] = set()
 
     def find(self) -> list[Process]:
         """Parents come before their children."""
-        others = list(_all_processes())
+        others = list(all_processes())
         found: dict[int, Process] = {}
         while more := [each for each in others if self._belongs(each, found)]:
             found |= {each.pid: each for each in more}
@@ -40,27 +36,50 @@ class Descendants:
             others = [each for each in others if each.pid not in found]
         # An empty session is forgotten, because its id can be used again.
         self._sessions = {each.session for each in found.values()}
+        marked = {each.parent for each in found.values() if each.is_last_resort}
+        self._inner_dibs = (self._inner_dibs | marked) & found.keys()
         # Our own zombie counts until it is reaped: it may have forked during the listing.
         alive = [p for p in found.values() if p.state != "Z" or p.parent == os.getpid()]
         return sorted(alive, key=lambda each: _depth(each, found))
 
     def send(self, number: signal.Signals) -> list[Process]:
-        """Signal whole groups, which a process cannot escape by forking. Returns who was found."""
-        found = self.find()
-        groups = list(dict.fromkeys(each.group for each in found))
+        """Signal whole groups, which a process cannot escape by forking. Returns who was found.
+
+        An inner `dibs` passes a stop or a pause on, and its command must not get either twice.
+        """
+        found, left_to_inner = self.find(), set[int]()
+        for each in found:
+            if self._is_helper(each) or each.parent in left_to_inner:
+                left_to_inner.add(each.pid)
+        groups = list(dict.fromkeys(-each.group for each in found if each.pid not in left_to_inner))
         # A shell with job control must not see its child stopped, or it runs its next line.
-        for group in reversed(groups) if number == signal.SIGCONT else groups:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(group, number)
+        _signal(reversed(groups) if number == signal.SIGCONT else groups, number)
         return found
 
-    def kill(self) -> None:
-        """Returns only when none is left."""
-        pause = 0.005
-        while self.send(signal.SIGKILL):
+    def kill(self) -> dict[int, int]:
+        """Returns only when none is left, with the statuses that `reap` gave meanwhile.
+
+        An inner `dibs` is only asked to stop at first, so that it frees its claim.
+        """
+        pause, statuses, told = 0.005, dict[int, int](), set[int]()
+        spare_until = time.monotonic() + _TIME_TO_RELEASE
+        while found := self.find():
+            _signal(self._inner_dibs - told, signal.SIGTERM)
+            told |= self._inner_dibs
+            own = {p for p in found if p.pid in self._inner_dibs or self._is_helper(p)}
+            spared = own if time.monotonic() < spare_until else set()
+            shared = {each.group for each in spared}
+            doomed = [p.pid if p.group in shared else -p.group for p in found if p not in spared]
+            _signal(doomed, signal.SIGKILL)
+            _signal((each.pid for each in spared), signal.SIGCONT)
             time.sleep(pause)
             pause = min(pause * 1.5, 0.2)
-            reap()
+            statuses |= reap()
+        return statuses
+
+    def _is_helper(self, process: Process) -> bool:
+        """Whether it is the guard or the last resort of an inner `dibs`."""
+        return process.parent in self._inner_dibs and process.session == process.pid
 
     def _belongs(self, process: Process, found: dict[int, Process]) -> bool:
         is_child = process.parent in found or process.parent == self._adopter
@@ -92,20 +111,8 @@ def _depth(process: Process, found: dict[int, Process]) -> int:
     return depth
 
 
-def _from_proc() -> Iterator[Process]:
-    for pid in filter(str.isdigit, os.listdir("/proc")):
-        with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as stat:
-            # The program's name comes first, in brackets, and may hold anything.
-            state, parent, group, session = stat.read().rpartition(b")")[2].split()[:4]
-            yield Process(int(pid), int(parent), int(group), int(session), state.decode())
-
-
-def _from_ps() -> Iterator[Process]:
-    columns = ["-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "stat="]
-    for line in subprocess.check_output(["/bin/ps", "-A", *columns], text=True).splitlines():
-        pid, parent, group, state = line.split()
-        with suppress(OSError):
-            yield Process(int(pid), int(parent), int(group), os.getsid(int(pid)), state[0])
-
-
-_all_processes = _from_proc if sys.platform == "linux" else _from_ps
+def _signal(targets: Iterable[int], number: signal.Signals) -> None:
+    """A negative target is a process group."""
+    for each in dict.fromkeys(targets):
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(each, number)

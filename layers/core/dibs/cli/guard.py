@@ -18,7 +18,14 @@ from typing import NamedTuple
 from dibs.cli.descendants import Descendants, adopt_orphans, reap
 
 TICK = 0.05
-ORDERS, REPORT = struct.Struct("dd?"), struct.Struct("ii")
+ORDERS, REPORT = struct.Struct("ddi"), struct.Struct("ii")
+
+
+class Action(IntEnum):
+    RUN = auto()
+    END_ALL = auto()
+    END_ALL_BUT_DAEMONS = auto()
+    LEAVE = auto()
 
 
 class Orders(NamedTuple):
@@ -26,14 +33,13 @@ class Orders(NamedTuple):
 
     pause_at: float
     kill_at: float
-    terminate: bool
+    action: int
 
 
 class Report(IntEnum):
     STARTED = auto()
     COULD_NOT_START = auto()
     EXITED = auto()
-    EXITED_0_WHEN_STOPPED = auto()
     DONE = auto()
 
 
@@ -70,36 +76,36 @@ def _watch(
     child_ended: int,
     report: Callable[[Report, int], None],
 ) -> None:
-    """Follow orders until the command has succeeded, or all that has to end has ended."""
+    """Follow orders until told to leave, or until all that has to end has ended.
+
+    Only `dibs` knows whether the command was stopped, so its exit decides nothing here.
+    """
     descendants = Descendants(command, adopter=os.getpid())
-    is_paused = is_terminated = has_failed = False
+    is_paused = is_terminated = False
     while True:
         # Before the reaping, so that the last status is not missed.
-        is_over = (is_terminated or has_failed) and not descendants.find()
-        status = reap().get(command)
-        if status == 0 and is_terminated:
-            report(Report.EXITED_0_WHEN_STOPPED, status)
-        if status is not None and not (is_terminated or has_failed):
+        is_over = is_terminated and not descendants.find()
+        if (status := reap().get(command)) is not None:
             report(Report.EXITED, status)
-            if is_paused:  # Or what is spared would stay paused for ever.
-                descendants.send(signal.SIGCONT)
-            if status == 0:
-                return None
-            # A daemon that has detached is spared: it may be the old version, started again.
-            descendants, has_failed = Descendants(command), True
-            continue
         if is_over:
-            return None
+            return
         ready = select([orders_in, child_ended], [], [], TICK)[0]
         if child_ended in ready:
             os.read(child_ended, 4096)
         if orders_in in ready:
             if not (sent := os.read(orders_in, ORDERS.size * 4096)):
-                return descendants.kill()
+                break
             orders = Orders(*ORDERS.unpack(sent[-ORDERS.size :]))
+        if orders.action in (Action.LEAVE, Action.END_ALL_BUT_DAEMONS) and not is_terminated:
+            if is_paused:  # Or what is spared would stay paused for ever.
+                descendants.send(signal.SIGCONT)
+            if orders.action == Action.LEAVE:
+                return
+            # A daemon that has detached is spared: it may be the old version, started again.
+            descendants = Descendants(command)
         if time.monotonic() >= orders.kill_at:
-            return descendants.kill()
-        if orders.terminate:
+            break
+        if orders.action != Action.RUN:
             if not is_terminated:
                 descendants.send(signal.SIGTERM)
                 descendants.send(signal.SIGCONT)
@@ -110,6 +116,8 @@ def _watch(
         elif is_paused:
             descendants.send(signal.SIGCONT)
             is_paused = False
+    if descendants.kill().get(command) == 0:
+        report(Report.EXITED, 0)
 
 
 def _pipe_of_sigchld() -> int:

@@ -9,9 +9,12 @@ from select import select
 
 from dibs.cli.descendants import Descendants
 from dibs.cli.guard import ORDERS, REPORT, Orders, Report, serve
+from dibs.cli.process_table import LAST_RESORT
 
 # If `dibs` and the guard are killed together, by their name, this still kills the command's group.
-_LAST_RESORT = 'read -r group && { read -r _ || kill -s KILL -- "-$group"; }'
+_LAST_RESORT = (
+    'trap "" INT TERM HUP; read -r group && { read -r _ || kill -s KILL -- "-$group"; }; read -r _'
+)
 
 
 class Guard:
@@ -22,11 +25,14 @@ class Guard:
         self.pid: int | None = None
         """The command's."""
         self.status: int | None = None
-        """The command's exit status, if it ended by itself."""
-        self.exited_0_when_stopped = False
+        """The command's exit status, unless the guard killed it."""
         self.is_done = False
         """Nothing that has to end is still running."""
         self.was_killed = False
+
+    @property
+    def is_running(self) -> bool:
+        return self.status is None and not self.is_done
 
     def send(self, orders: Orders) -> None:
         with suppress(BrokenPipeError):  # Its reports say why it has gone.
@@ -43,49 +49,57 @@ class Guard:
                     raise OSError(number, os.strerror(number))
                 case Report.EXITED, status:
                     self.status = status
-                case Report.EXITED_0_WHEN_STOPPED, _:
-                    self.exited_0_when_stopped = True
                 case Report.DONE, _:
                     self.is_done = True
                 case None:
-                    if self.pid and self.status != 0:
+                    if self.pid:
                         Descendants(self.pid).kill()
                     self.is_done = self.was_killed = True
 
 
 @contextmanager
-def guarding(start: Callable[[], subprocess.Popen[bytes]], orders: Orders) -> Iterator[Guard]:
-    """Have a guard call `start`, which must give the command a session of its own."""
+def last_resort() -> Iterator[int]:
+    """Gives the pipe to that shell. While it lives, an outer `dibs` knows to spare this one."""
     with subprocess.Popen(
-        ["/bin/sh", "-c", _LAST_RESORT],
+        ["/bin/sh", "-c", _LAST_RESORT, LAST_RESORT],
         bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
-    ) as last_resort:
-        assert last_resort.stdin
-        (orders_in, orders_out), (reports_in, reports_out) = os.pipe(), os.pipe()
-        # A fork is far quicker than a new interpreter. Python warns of the heartbeat's thread,
-        # but the guard takes none of that thread's locks.
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            pid = os.fork()
-        if pid == 0:
-            try:
-                os.close(orders_out)
-                os.close(reports_in)
-                serve(start, orders, orders_in, reports_out, last_resort.stdin.fileno())
-            finally:
-                os._exit(0)
-        os.close(orders_in)
-        os.close(reports_out)
+    ) as shell:
+        assert shell.stdin
         try:
-            guard = Guard(orders_out, reports_in)
-            guard.listen(None)
-            yield guard
+            yield shell.stdin.fileno()
         finally:
+            shell.kill()
+
+
+@contextmanager
+def guarding(
+    start: Callable[[], subprocess.Popen[bytes]], orders: Orders, last_resort_pipe: int
+) -> Iterator[Guard]:
+    """Have a guard call `start`, which must give the command a session of its own."""
+    (orders_in, orders_out), (reports_in, reports_out) = os.pipe(), os.pipe()
+    # A fork is far quicker than a new interpreter. Python warns of the heartbeat's thread,
+    # but the guard takes none of that thread's locks.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        pid = os.fork()
+    if pid == 0:
+        try:
             os.close(orders_out)
-            with suppress(ChildProcessError):  # Whoever started `dibs` may ignore SIGCHLD.
-                os.waitpid(pid, 0)
             os.close(reports_in)
-            last_resort.kill()
+            serve(start, orders, orders_in, reports_out, last_resort_pipe)
+        finally:
+            os._exit(0)
+    os.close(orders_in)
+    os.close(reports_out)
+    try:
+        guard = Guard(orders_out, reports_in)
+        guard.listen(None)
+        yield guard
+    finally:
+        os.close(orders_out)
+        with suppress(ChildProcessError):  # Whoever started `dibs` may ignore SIGCHLD.
+            os.waitpid(pid, 0)
+        os.close(reports_in)

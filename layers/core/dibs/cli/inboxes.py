@@ -63,7 +63,7 @@ def lease(options: Namespace) -> None:
         "label": taken.label,
         "expires": when(taken.expires_at),
     }
-    show(options, taken, _lines(facts))
+    show(options, taken, *_lines(facts))
 
 
 def wait(options: Namespace) -> None:
@@ -93,7 +93,7 @@ def wait(options: Namespace) -> None:
         "links": " ".join(message.links),
         "attached": ", ".join(f"{n}: {each.name}" for n, each in enumerate(message.attachments)),
     }
-    show(options, message, f"{_lines(facts)}\n\n{message.text}")
+    show(options, message, *_lines(facts), "", *message.text.split("\n"))
 
 
 def list_messages(options: Namespace) -> None:
@@ -106,7 +106,7 @@ def list_messages(options: Namespace) -> None:
         timeout=options.timeout,
     )
     rows = [(each.id, when(each.received_at), each.sender, each.subject) for each in found]
-    show(options, found, table(["ID", "RECEIVED", "FROM", "SUBJECT"], rows))
+    show(options, found, *table(["ID", "RECEIVED", "FROM", "SUBJECT"], rows))
 
 
 def expect_none(options: Namespace) -> None:
@@ -138,9 +138,9 @@ def release(options: Namespace) -> None:
 def doctor(options: Namespace) -> int:
     """Check that an inbox can receive mail and be read."""
     findings = Client().examine_inbox(options.inbox)
-    show(options, findings, "\n".join(f"{'ok' if f.ok else 'FIX':5}{f.text}" for f in findings))
+    show(options, findings, *(f"{'ok' if f.ok else 'FIX':5}{f.text}" for f in findings))
     return 0 if all(each.ok for each in findings) else Exit.FAILED
 
 
-def _lines(facts: dict[str, str]) -> str:
-    return "\n".join(f"{name:10}{value}" for name, value in facts.items() if value)
+def _lines(facts: dict[str, str]) -> list[str]:
+    return [f"{name:10}{value}" for name, value in facts.items() if value]

@@ -33,7 +33,7 @@ def list_jobs(options: Namespace) -> None:
     """List the jobs."""
     found = list(Client().jobs())
     listing = table(["JOB", "SCHEDULE", "WINDOW", "STATUS", "NEXT"], list(map(job_row, found)))
-    show(options, found, listing if found else "No jobs.")
+    show(options, found, *(listing if found else ["No jobs."]))
 
 
 def job_row(job: JobView) -> Sequence[object]:
@@ -68,7 +68,7 @@ def show_job(options: Namespace) -> None:
         "Last run": run and is_rerun and f"for {when(run.window_start)}, {run.status}",
         "Error": run and run.error,
     }
-    show(options, job, "\n".join(f"{name}: {fact}" for name, fact in facts.items() if fact))
+    show(options, job, *(f"{name}: {fact}" for name, fact in facts.items() if fact))
 
 
 def _spans(spans: list[Span]) -> str:
@@ -81,7 +81,7 @@ def runs(options: Namespace) -> None:
     rows = [
         [r.id, when(r.window_start), r.status, clip(r.error or r.phase or "", 100)] for r in found
     ]
-    show(options, found, table(["RUN", "WINDOW", "STATUS", "DETAIL"], rows))
+    show(options, found, *table(["RUN", "WINDOW", "STATUS", "DETAIL"], rows))
 
 
 def pause(options: Namespace) -> None:

@@ -48,7 +48,11 @@ def list_keys(options: Namespace) -> None:
     """List the API keys, but for those that were made to last an hour at most."""
     found = sorted(Client().keys(), key=lambda key: key.created_at)
     headings = ["ID", "NAME", "STATUS", "SCOPES", "APPS", "CREATED BY", "EXPIRES"]
-    show(options, found, table(headings, list(map(_row, found))) if found else "No keys on record.")
+    show(
+        options,
+        found,
+        *(table(headings, list(map(_row, found))) if found else ["No keys on record."]),
+    )
 
 
 def _row(key: KeyView) -> list[object]:

@@ -6,9 +6,18 @@ from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
 
-from dibs.cli.commands import Commands, Exit, Failure, duration, needs_extra, print_json, say
+from dibs.cli.commands import (
+    Commands,
+    Exit,
+    Failure,
+    duration,
+    needs_extra,
+    print_json,
+    print_lines,
+    say,
+)
 from dibs.cli.config import DEFAULT_FILE, load
-from dibs.cli.process import unwind_on_signals
+from dibs.cli.signals import unwind_on_signals
 
 
 def register(commands: Commands) -> None:
@@ -58,7 +67,7 @@ def dev(options: Namespace) -> None:
             if options.json:
                 print_json(ready)
             else:
-                print(f"export DIBS_URL={ready.url} DIBS_API_KEY={ready.key}", flush=True)
+                print_lines(f"export DIBS_URL={ready.url} DIBS_API_KEY={ready.key}")
             kept = "kept by the emulator" if options.aws_endpoint else "in memory, and ends with it"
             say(f"Dibs is at {ready.url}, with {path or 'no dibs.toml'}. Its data is {kept}.")
             say(f"This link signs in to its console: {ready.url}/#key={ready.key}")
@@ -77,7 +86,8 @@ def demo(options: Namespace) -> int:
         from dibs.tools.local.demo import play
 
     unwind_on_signals()
-    scenes = play(say if options.json else lambda line: print(line, flush=True))
+    tell = say if options.json else print_lines
+    scenes = play(lambda text: tell(*text.split("\n")))
     if options.json:
         print_json({"scenes": scenes})
     return 0 if all(scene.held for scene in scenes) else Exit.FAILED

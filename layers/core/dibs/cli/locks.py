@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from dibs.cli import nesting
 from dibs.cli.commands import (
     Commands,
     Exit,
@@ -11,14 +12,14 @@ from dibs.cli.commands import (
     print_json,
     show,
 )
-from dibs.cli.process import check_command, run_holding, unwind_on_signals
+from dibs.cli.process import add_stop_grace, prepare, run_holding
 from dibs.client import Client
 from dibs.model.codec import decode
 from dibs.model.locks import LockHold
 
 
 def register(commands: Commands) -> None:
-    usage = "dibs lock NAME [--limit N] [--wait D | --no-wait] -- COMMAND..."
+    usage = "dibs lock NAME [--limit N] [--wait D | --no-wait] [--stop-grace D] -- COMMAND..."
     parser = commands.add("lock", lock, usage)
     parser.add_argument("name", metavar="NAME")
     parser.add_argument("--limit", type=int, default=1, metavar="N", help="holders at once")
@@ -29,6 +30,7 @@ def register(commands: Commands) -> None:
     waiting.add_argument(
         "--no-wait", dest="wait", action="store_const", const=0, help="give up if it is held"
     )
+    add_stop_grace(parser)
     parser = commands.add("unlock", unlock)
     parser.add_argument("name", metavar="NAME")
     parser.add_argument(
@@ -38,21 +40,29 @@ def register(commands: Commands) -> None:
 
 def lock(options: Namespace) -> int:
     """Run a command while holding a lock. Callers take turns, in order of arrival."""
-    check_command(options.command)
-    unwind_on_signals()
+    prepare(options)
+    client = Client()
+    nesting.check_lock(client, options.name, Exit.USAGE if options.wait is None else Exit.TRY_AGAIN)
     report = changes_only()
 
     def on_waiting(hold: LockHold) -> None:
         report(f"dibs: Waiting for the lock {hold.lock}; number {hold.position} in line.")
 
-    taking = Client().lock(
+    taking = client.lock(
         options.name, limit=options.limit, wait=options.wait, on_waiting=on_waiting
     )
     with taking as hold:
         environment = {"DIBS_FENCE": str(hold.fence), "DIBS_SLOT": str(hold.slot)}
+        environment |= nesting.hold_variable("lock", options.name, str(hold.id))
         if options.json:
             hold.on_finished = lambda answer: print_json(decode(answer, LockHold))
-        return run_holding(hold, options.command, environment, keep_stdout_clear=options.json)
+        return run_holding(
+            hold,
+            options.command,
+            environment,
+            stop_grace=options.stop_grace,
+            keep_stdout_clear=options.json,
+        )
 
 
 def unlock(options: Namespace) -> None:

@@ -2,13 +2,14 @@
 
 import os
 import re
+import subprocess
 import sys
 from contextlib import suppress
 from select import select
 from threading import Thread
 from typing import Self
 
-from dibs.cli.commands import as_text
+from dibs.cli.text import without_controls
 from dibs.model.claims import LONGEST_ERROR
 
 _KEPT_BYTES = 8 * LONGEST_ERROR
@@ -35,11 +36,14 @@ class OutputTail:
         # The pipes' end is not awaited, since a daemon may hold them open for ever.
         os.write(self._stop, b".")
         self._thread.join()
-        for each in (*self._targets, self.stdout, self.stderr, self._stopped, self._stop):
+        for each in (self.stdout, self.stderr, self._stopped, self._stop):
             os.close(each)
+        for source, target in self._targets.items():
+            _hand_over(source, target)
+            os.close(source)
 
     def added_to(self, error: str) -> str:
-        text = as_text(_COLOUR.sub("", self._kept.decode(errors="replace"))).strip()
+        text = without_controls(_COLOUR.sub("", self._kept.decode(errors="replace"))).strip()
         heading = f"{error} Its output ended with:\n"
         room = LONGEST_ERROR - len(heading)
         if len(text) > room:
@@ -53,6 +57,26 @@ class OutputTail:
             for source in (each for each in self._targets if each in ready):
                 chunk = os.read(source, _WHOLE_PIPE)
                 self._kept = (self._kept + chunk)[-_KEPT_BYTES:]
-                with suppress(OSError):  # A reader that has left must not stall the command.
-                    while chunk:
-                        chunk = chunk[os.write(self._targets[source], chunk) :]
+                _pass_on(chunk, self._targets[source])
+
+
+def _pass_on(chunk: bytes, target: int) -> None:
+    with suppress(OSError):  # A reader that has left must not stall the command.
+        while chunk:
+            chunk = chunk[os.write(target, chunk) :]
+
+
+def _hand_over(source: int, target: int) -> None:
+    """Leave a `cat` on a pipe that a daemon still holds, or its next write would kill it."""
+    if select([source], [], [], 0)[0]:
+        if not (chunk := os.read(source, _WHOLE_PIPE)):
+            return
+        _pass_on(chunk, target)
+    subprocess.run(
+        ["/bin/sh", "-c", "exec 3<&0; command -p cat <&3 &"],
+        stdin=source,
+        stdout=target,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+        start_new_session=True,
+    )

@@ -11,18 +11,19 @@ from typing import Any
 
 from msgspec import structs
 
+from dibs.cli import nesting
 from dibs.cli.commands import (
     Commands,
     Exit,
     Failure,
-    as_text,
     changes_only,
     duration,
     say,
     show,
     utf8,
 )
-from dibs.cli.process import check_command, run_holding, unwind_on_signals
+from dibs.cli.process import add_stop_grace, prepare, run_holding
+from dibs.cli.text import as_line
 from dibs.client import Client, DibsError, Hold
 from dibs.client.calls.publishes import Build, Options, Publish, Work
 from dibs.client.errors import ClaimLost
@@ -56,6 +57,7 @@ def _add_shared_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--timeout", type=duration, metavar="DURATION", help="end a longer build")
     parser.add_argument("--requested-by", type=utf8, metavar="NAME", help="kept in the history")
     parser.add_argument("--url", type=_link, help="where a COMMAND's result is live")
+    add_stop_grace(parser)
 
 
 def publish(options: Namespace) -> int:
@@ -73,6 +75,7 @@ def publish(options: Namespace) -> int:
         **_shared(options),
     }
     client = Client()
+    nesting.check_app(client, options.app)
     if options.command is None:
         return _follow(options, client, client.publish(options.app, **work))
     claim = client.build(options.app, on_queued=_tell, on_joined=_tell_joined, **work)
@@ -82,6 +85,7 @@ def publish(options: Namespace) -> int:
 def redeploy(options: Namespace) -> int:
     """Roll back: build an earlier deployment again, with the orchestrator or a COMMAND."""
     client, target, shared = Client(), (options.app, options.deployment), _shared(options)
+    nesting.check_app(client, options.app)
     if options.command is None:
         return _follow(options, client, client.redeploy(*target, **shared))
     claim = client.rebuild(*target, on_queued=_tell, on_joined=_tell_joined, **shared)
@@ -91,12 +95,13 @@ def redeploy(options: Namespace) -> int:
 def _shared(options: Namespace) -> Options:
     if options.url and options.command is None:
         raise Failure("--url goes with `-- COMMAND`. An orchestrator reports its own.", Exit.USAGE)
+    if options.stop_grace is not None and options.command is None:
+        raise Failure("--stop-grace goes with `-- COMMAND`. Leave it out.", Exit.USAGE)
     return {"timeout": options.timeout, "requested_by": options.requested_by}
 
 
 def _build(options: Namespace, client: Client, claim: AbstractContextManager[Build[Hold]]) -> int:
-    check_command(options.command)
-    unwind_on_signals()
+    prepare(options)
     try:
         with claim as build:
             if build.hold is None:
@@ -117,11 +122,13 @@ def _run(options: Namespace, client: Client, build: Build[Hold], hold: Hold) -> 
     _tell(deployment := build.deployment)
     environment = {
         "DIBS_FENCE": str(deployment.fence),
+        "DIBS_DEPLOYMENT_FENCE": str(deployment.fence),
         "DIBS_DEPLOYMENT_ID": deployment.id,
         "DIBS_APP": deployment.app,
         "DIBS_SLUG": deployment.slug or "",
         "DIBS_REVISION": deployment.revision or "",
         "DIBS_SOURCE": encode(deployment.source).decode(),
+        **nesting.hold_variable("app", deployment.app, deployment.id),
     }
     hold.url = options.url
     try:
@@ -130,6 +137,7 @@ def _run(options: Namespace, client: Client, build: Build[Hold], hold: Hold) -> 
             options.command,
             environment,
             timeout=options.timeout,
+            stop_grace=options.stop_grace,
             keep_stdout_clear=options.json,
             doubt=Doubt.EXITED_0_WHEN_STOPPED,
         )
@@ -192,7 +200,7 @@ def _progress() -> Iterator[Callable[[str], None]]:
         from rich.text import Text
 
         with Console(stderr=True).status("") as spinner:
-            yield lambda line: spinner.update(Text(as_text(line)))
+            yield lambda line: spinner.update(Text(as_line(line)))
     else:
         yield changes_only()
 

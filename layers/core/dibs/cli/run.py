@@ -4,8 +4,9 @@ import sys
 from argparse import Namespace
 from datetime import UTC, datetime
 
+from dibs.cli import nesting
 from dibs.cli.commands import Commands, Exit, Failure, duration, print_json, say, utf8, when
-from dibs.cli.process import check_command, run_holding, unwind_on_signals
+from dibs.cli.process import add_stop_grace, prepare, run_holding
 from dibs.cli.tick import Tick
 from dibs.cli.times import add_window_options, host_zone, window_named
 from dibs.client import Client, Hold
@@ -30,15 +31,18 @@ def register(commands: Commands) -> None:
     add("--catch-up", type=duration, metavar="DURATION", help="run windows missed in this time")
     add("--severity", type=str.upper, choices=[*map(str, Severity)], help="of alerts; default: P2")
     add("--keep-output", action="store_true", help="put a failure's last output in its alert")
+    add_stop_grace(parser)
     add_window_options(parser)
 
 
 def run(options: Namespace) -> int:
     """Run a command once per window, however many hosts have this same line."""
-    check_command(options.command)
-    unwind_on_signals()
+    prepare(options)
+    client = Client()
+    if options.retries:  # Without them, it skips a run that is under way, and waits for nothing.
+        nesting.check_job(client, options.job)
     signals: list[int] = []
-    tick = Tick(Client(), options.job, _terms(options), signals)
+    tick = Tick(client, options.job, _terms(options), signals)
     outcome = tick.play(lambda turn: _perform(options, turn, signals))
     if (refusal := outcome.skipped) and options.window:  # Asked for by hand, so it is no skip.
         is_busy = refusal.code == Code.RUN_IN_PROGRESS
@@ -79,12 +83,14 @@ def _perform(options: Namespace, turn: Turn[Hold], signals: list[int]) -> int:
         "DIBS_FENCE": str(turn.run.fence or ""),
         "DIBS_RUN_ID": turn.run.id,
         "DIBS_WINDOW_START": when(turn.run.window_start),
+        **nesting.hold_variable("job", options.job, turn.run.id),
     }
     return run_holding(
         turn.hold,
         options.command,
         environment,
         timeout=options.timeout,
+        stop_grace=options.stop_grace,
         keep_stdout_clear=options.json,
         keep_output=options.keep_output,
         signals=signals,

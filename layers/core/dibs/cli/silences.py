@@ -41,14 +41,14 @@ def silence(options: Namespace) -> None:
     }
     if options.prefix is None and not any(terms.values()):
         found = client.silences()
-        return show(options, found, _table(found) if found else "No silences.")
+        return show(options, found, *(_table(found) if found else ["No silences."]))
     if options.duration is None:
         example = "dibs silence db/ 2h, or: dibs silence '*' 2h --label team=data"
         raise Failure(f"Say which keys and for how long, as in: {example}", Exit.USAGE)
     made = client.silence(options.prefix, options.duration, **terms)
     start = f" from {when(made.starts_at)}" if made.starts_at else ""
     text = f"{_scope(made)} is muted{start} until {when(made.until)} ({made.id})"
-    return show(options, made, text if options.json else f"{text}\n{_coverage(client, made)}")
+    return show(options, made, text, "" if options.json else _coverage(client, made))
 
 
 def _coverage(client: Client, made: Silence) -> str:
@@ -59,7 +59,7 @@ def _coverage(client: Client, made: Silence) -> str:
     return f"It covers {count:,} firing {'alert' if count == 1 else 'alerts'}."
 
 
-def _table(silences: list[Silence]) -> str:
+def _table(silences: list[Silence]) -> list[str]:
     rows = [
         [s.id, _scope(s), when(s.starts_at), when(s.until), s.include_p0, s.set_by, s.reason]
         for s in silences

@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from dibs.cli import alert_list
-from dibs.cli.commands import Commands, show, table, when
+from dibs.cli.commands import Commands, paragraphs, show, table, when
 from dibs.cli.jobs import job_row
 from dibs.client import Client, Refused
 from dibs.client.api import path_to
@@ -54,16 +54,16 @@ def status(options: Namespace) -> None:
     if options.app:
         history = list(islice(client.deployments(options.app), 20))
         headings = ["DEPLOYMENT", "CREATED", "STATUS", "REVISION", "BY", "DETAIL"]
-        show(options, {"deployments": history}, table(headings, list(map(_deployment, history))))
+        show(options, {"deployments": history}, *table(headings, list(map(_deployment, history))))
         return
     is_whole = options.all or options.json
     found = _read(client, is_whole=is_whole)
     rows = {name: each.items for name, each in found.items()}
     firing = alert_list.describe_counts(client.alert_counts()) if rows.get("alerts") else ""
-    lines = _draw(found, firing, is_whole=is_whole).splitlines()
+    lines = _draw(found, firing, is_whole=is_whole)
     if sys.stdout.isatty() and not is_whole:
         lines = [clip(each, shutil.get_terminal_size().columns) for each in lines]
-    show(options, rows, "\n".join(lines))
+    show(options, rows, *lines)
 
 
 def _read(client: Client, *, is_whole: bool) -> dict[str, Listing[Any]]:
@@ -90,7 +90,7 @@ def _read(client: Client, *, is_whole: bool) -> dict[str, Listing[Any]]:
     return {name: listings[name].result() for name in allowed or listings}
 
 
-def _draw(found: dict[str, Listing[Any]], firing: str, *, is_whole: bool) -> str:
+def _draw(found: dict[str, Listing[Any]], firing: str, *, is_whole: bool) -> list[str]:
     ranked = {name: _rank(_SECTIONS[name], each) for name, each in found.items() if each.items}
     empty = " ".join(f"No {name}." for name in found if name not in ranked)
     # Beside its rows, a section has its headings, a last line, and a gap before the next.
@@ -98,14 +98,14 @@ def _draw(found: dict[str, Listing[Any]], firing: str, *, is_whole: bool) -> str
     blocks = []
     for name in sorted(ranked, key=lambda name: not ranked[name].needy):
         section, (rows, total, needy), share = _SECTIONS[name], ranked[name], shares[name]
-        lines = [table(section.headings, list(map(section.row, rows[:share])))]
+        lines = table(section.headings, list(map(section.row, rows[:share])))
         if name == "alerts":
             lines.append(firing + (" See the rest with: dibs alerts" if total > share else ""))
         elif total > share:
             note = f", {needy - share:,} needing attention" if needy > share else ""
             lines.append(f"{total - share:,} more{note}. See the rest with: dibs status --all")
-        blocks.append("\n".join(lines))
-    return "\n\n".join(filter(None, [*blocks, empty]))
+        blocks.append(lines)
+    return paragraphs([*blocks, [empty] if empty else None])
 
 
 def _rank(section: Section, listing: Listing[Any]) -> Ranked:

@@ -5,8 +5,8 @@ from argparse import ArgumentTypeError, Namespace
 from collections import Counter
 from contextlib import closing
 
-from dibs.cli.commands import Commands, Exit, as_text, duration, say, show
-from dibs.cli.process import unwind_on_signals
+from dibs.cli.commands import Commands, Exit, duration, print_lines, say, show
+from dibs.cli.signals import unwind_on_signals
 from dibs.client.blocking import Client
 from dibs.tools.verify import Result, Status, checks_for, verify
 from dibs.tools.verify.trial import Trial
@@ -43,7 +43,7 @@ def run(options: Namespace) -> int:
                 for result in coming:
                     results.append(result)
                     if not options.json:
-                        print(as_text(_line(result, width)), flush=True)
+                        print_lines(*_lines(result, width))
         except KeyboardInterrupt:
             left = {check.name for check in checks} - {each.check for each in results}
             say(f"dibs: Interrupted. Not proved: {', '.join(sorted(left))}.")
@@ -54,11 +54,11 @@ def run(options: Namespace) -> int:
     return Exit.FAILED if counts[Status.FAILED] else 0
 
 
-def _line(result: Result, width: int) -> str:
+def _lines(result: Result, width: int) -> list[str]:
     status = result.status.upper() if result.cause else result.status
     head = f"{status:7}  {result.check:{width}}  {result.seconds:6.2f} s  "
-    cause = f"\n{'':{len(head)}}Likely cause: {result.cause}" if result.cause else ""
-    return head + result.detail + cause
+    cause = [f"{'':{len(head)}}Likely cause: {result.cause}"] if result.cause else []
+    return [head + result.detail, *cause]
 
 
 def _origin(text: str) -> str:

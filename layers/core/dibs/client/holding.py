@@ -46,6 +46,8 @@ class BaseHold:
         """True for an idempotent run, which only Dibs's word can stop."""
         self.result_matters = True
         """False for a lock, which frees itself if its release cannot be sent."""
+        self.id: str | None = None
+        """For a lock: which of its holds this is."""
         self.slot: int | None = None
         """For a lock: from 1 to its limit, and no other holder's."""
         self.on_finished: Callable[[bytes], None] = lambda _answer: None

@@ -45,7 +45,8 @@ def lock(
             advice = f"If the request got through, {owner} holds {name} until `dead_after` passes"
             raise failure.with_advice(f"{advice}; `dibs unlock` frees it.") from failure
         hold = api.hold_type(api, f"{path}/{mine.id}", mine.token, mine.timing, asked)
-        hold.fence, hold.slot, hold.result_matters = mine.fence, mine.slot, False
+        hold.id, hold.fence, hold.slot = mine.id, mine.fence, mine.slot
+        hold.result_matters = False
         if mine.status is not HoldStatus.HELD:
             waiting = _poll(Poller(api, timer, has_answered=True), hold, mine, on_waiting)
             yield from holding.await_turn(hold, waiting)
