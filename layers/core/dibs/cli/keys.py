@@ -5,7 +5,7 @@ from argparse import Namespace
 from dibs.cli.commands import Commands, Failure, duration, say, show, table, utf8, when
 from dibs.cli.stack import add_stack_options, stack_of
 from dibs.client import Client, Refused
-from dibs.model.keys import NOT_ISSUED, KeyView, Scope
+from dibs.model.keys import KeyView, Scope
 
 
 def register(commands: Commands) -> None:
@@ -83,7 +83,7 @@ def _is_signed_here(key: str) -> bool:
     try:
         next(Client(key=key).apps(), None)
     except Refused as refusal:
-        return refusal.problem.detail != NOT_ISSUED
+        return not refusal.problem.not_issued
     return True
 
 

@@ -67,6 +67,7 @@ class CodeBuildOrchestration:
             ID_VARIABLE: deployment.id,
             "DIBS_APP": deployment.app,
             "DIBS_FENCE": str(deployment.fence),
+            "DIBS_DEPLOYMENT_FENCE": str(deployment.fence),
             "DIBS_SLUG": deployment.slug or "",
             "DIBS_REVISION": deployment.revision or "",
             "DIBS_SOURCE": encode(deployment.source).decode(),
