@@ -1,75 +1,46 @@
-"""Runs the code of release 0.1.0: its server, its client and its command line."""
+"""Runs the code of release 0.2.0: its server, its client and its command line."""
 
-import json
 import os
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
 
-import urllib3
-
 from dibs.tools.local.dev_process import replica
-from dibs.tools.local.server import Outgoing, serving
 
-COMMIT = "6401cbd"
-NO_SWEEPS = ("--tick", "3650d")
+COMMIT = "bdfec38"
+PROGRAMS = Path(__file__).with_name("programs")
 
 
 @dataclass(frozen=True)
 class Release:
-    core: Path
+    root: Path
 
-    def _first_on_the_path(self):
-        return patch.dict(os.environ, PYTHONPATH=str(self.core))
+    @property
+    def core(self):
+        return self.root / "layers" / "core"
 
-    def python(self, *words, server=None):
+    def python(self, *words, server=None, status=0):
+        """Returns what it prints."""
         target = {"DIBS_URL": server.url, "DIBS_API_KEY": server.key} if server else {}
-        with self._first_on_the_path():
-            return subprocess.run(
-                [sys.executable, *words],
-                env=os.environ | target,
-                capture_output=True,
-                text=True,
-                timeout=60,
-            )
+        done = subprocess.run(
+            [sys.executable, *words],
+            env=os.environ | target | {"PYTHONPATH": str(self.core)},
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
+        assert done.returncode == status, done.stderr
+        return done.stdout
 
     @contextmanager
-    def replica(self, config, endpoint, *arguments):
+    def replica(self, config, *arguments, minutes_ago=0):
+        """It is killed at the end, so it tidies nothing up."""
+        path = os.pathsep.join(map(str, [self.core, PROGRAMS / "past"]))
         with ExitStack() as running:
-            proxy = running.enter_context(_with_quick_redelivery(endpoint))
-            with self._first_on_the_path():
-                old = running.enter_context(replica(config, "--aws-endpoint", proxy, *arguments))
-            running.callback(_end, old.process)
+            with patch.dict(os.environ, PYTHONPATH=path, MINUTES_AGO=str(minutes_ago)):
+                old = running.enter_context(replica(config, *arguments))
+            running.callback(old.process.kill)
             yield old
-
-
-def _end(process):
-    """0.1.0 misses a SIGTERM that any thread but its first catches."""
-    process.terminate()
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(5)
-    process.kill()
-
-
-@contextmanager
-def _with_quick_redelivery(endpoint):
-    """A proxy for the emulator. A message that its caller fails on is back in 3 s, not in 30."""
-
-    def forward(incoming):
-        body = incoming.body
-        if incoming.headers.get("x-amz-target") == "AmazonSQS.ReceiveMessage":
-            body = json.dumps(json.loads(body) | {"VisibilityTimeout": 3}).encode()
-        answer = pool.request(
-            incoming.method, endpoint + incoming.target, body, headers=_unsized(incoming.headers)
-        )
-        return Outgoing(answer.status, answer.data, _unsized(answer.headers))
-
-    with urllib3.PoolManager(maxsize=32) as pool, serving(forward) as url:
-        yield url
-
-
-def _unsized(headers):
-    return {name: value for name, value in headers.items() if name.lower() != "content-length"}

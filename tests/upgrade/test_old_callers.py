@@ -1,6 +1,7 @@
-"""Programs that use the client and the command line of release 0.1.0 work with today's server."""
+"""Programs that use the client and the command line of release 0.2.0 work with today's server."""
 
 import json
+from functools import partial
 from textwrap import dedent
 
 import pytest
@@ -23,12 +24,7 @@ def api(running, pager):
 
 @pytest.fixture
 def python(release, api):
-    def python(*words, status=0):
-        done = release.python(*words, server=api.server)
-        assert done.returncode == status, done.stderr
-        return done.stdout
-
-    return python
+    return partial(release.python, server=api.server)
 
 
 @pytest.fixture
@@ -102,6 +98,50 @@ def test_the_client_records_workspaces_and_makes_keys(program):
     """) == ["paused", "acme"]
 
 
+def test_the_client_takes_a_lock_in_turn(program):
+    assert program("""
+        with client.lock("migrate") as hold:
+            try:
+                client.lock("migrate", wait=0).__enter__()
+            except dibs.Refused as refused:
+                print(hold.fence, hold.slot, refused.code, *[each.lock for each in client.locks()])
+        with client.lock("migrate") as hold:
+            print(hold.fence)
+    """) == ["1", "1", "lock_held", "migrate", "2"]
+
+
+def test_the_client_freezes_pauses_and_revokes(program):
+    assert program("""
+        client.publish("sale", revision="v1")
+        client.freeze("sale", "The sale")
+        print(client.app("sale").freeze.reason)
+        client.unfreeze("sale")
+        report = client.once("report", every="365d")(lambda: None)
+        report()
+        client.pause_job("report")
+        print(bool(client.job("report").paused))
+        client.resume_job("report")
+        client.revoke_key(client.create_key(["read"], name="gone").id)
+        print(*[each.status for each in client.keys() if each.name == "gone"])
+    """) == ["The", "sale", "True", "revoked"]
+
+
+def test_the_awaiting_client_publishes(python):
+    source = """
+        import asyncio, dibs
+        async def main():
+            async with dibs.AsyncClient() as client:
+                started = (await client.publish("wiki", revision="v1")).deployment
+                print((await client.wait("wiki", started.id)).status)
+        asyncio.run(main())
+    """
+    assert python("-c", dedent(source)) == "succeeded\n"
+
+
+def test_the_command_line_holds_a_lock(dibs):
+    assert dibs("lock pool --limit 2 -- printenv DIBS_FENCE DIBS_SLOT") == "1\n1\n"
+
+
 def test_the_command_line_publishes_and_shows_it(dibs):
     assert dibs("publish site --revision abc123 --sequence 2 -- printenv DIBS_FENCE") == "1\n"
     assert dibs("publish site --revision older --sequence 1 -- echo ran", status=1) == ""
@@ -116,6 +156,9 @@ def test_the_command_line_runs_a_window_once(dibs):
 
 def test_the_command_line_raises_and_resolves_an_alert(dibs, pager):
     dibs("alert disk Full --severity P1")
+    assert "disk" in dibs("alerts")
+    eventually(lambda: told(pager, "disk"))
+    assert "Full" in dibs("alerts --show disk")
     dibs("resolve disk")
     eventually(lambda: told(pager, "disk") == ["alert.firing", "alert.resolved"])
 

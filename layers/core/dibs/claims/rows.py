@@ -63,7 +63,6 @@ class ClaimRow(Row, Generic[S]):
 
     # Copies of the state, for conditions to test.
     holder_ids = Strings(null=True, attr_name="holder")
-    """Always present. Format 1 had one id here, so 0.1.0 fails on this row and cannot harm it."""
     vacant_at = Instant(null=True)
     """Exact only for a claim with one holder at a time."""
     queue_length = Count(null=True)
