@@ -34,6 +34,19 @@ def restore_rows(world, samples, *kinds):
             world.tap.store.put(item, None)
 
 
+def restore_stores(world, samples):
+    restore_rows(world, samples)
+    world.aws.clients["ssm"].values = dict(samples["parameters"])
+    world.aws.clients["s3"].objects = {k: text.encode() for k, text in samples["objects"].items()}
+    world.services, world.admin = world.replica(), samples["key"]
+
+
+def requeue(world, samples):
+    world.tap.stream += map(tuple, samples["stream"])
+    for message in samples["messages"]:
+        world.queues.send(read_effect(wiring.features(), json.dumps(message))[1])
+
+
 def is_within(old, new):
     """Whether `new` has all that `old` has. A later release may add to it."""
     if isinstance(old, str) and old[:1] in "{[" and old != new:
@@ -70,13 +83,9 @@ def test_every_row_and_message_is_read_without_loss(samples):
 
 @pytest.mark.parametrize("samples", SAMPLES.values(), ids=SAMPLES)
 def test_the_api_answers_from_the_old_stores_with_the_old_key(quick, samples):
-    restore_rows(quick, samples)
-    quick.aws.clients["ssm"].values = samples["parameters"]
-    quick.aws.clients["s3"].objects = {
-        key: text.encode() for key, text in samples["objects"].items()
-    }
+    restore_stores(quick, samples)
     for path, old in samples["answers"]:
-        new = quick.get(path, key=samples["key"], on=quick.replica()).json
+        new = quick.get(path).json
         if path == "/v1/alerts" and samples is SAMPLES[1]:  # 0.1.0 listed them by key.
             new["items"].sort(key=itemgetter("key"))
         assert is_within(old, new), path
