@@ -80,6 +80,20 @@ def test_a_daemon_can_still_write_after_keep_output(work, status):
     assert (done.stdout, done.stderr) == ("out\n", "err\n")
 
 
+def test_a_daemon_outlives_the_reader_of_kept_output(work):
+    ticks = "for n in 1 2 3 4; do echo out; echo err >&2; sleep 0.1; done; touch lived"
+    daemon = f"touch began; until [ -e go ]; do sleep 0.05; done; {ticks}"
+    script = f"setsid sh -c '{daemon}' & until [ -e began ]; do sleep 0.05; done"
+    work.launch("run --keep-output", "sh", "-c", script)
+    try:
+        assert work.process.wait(20) == 0
+        work.process.stdout.close()
+        work.process.stderr.close()
+    finally:
+        (work.folder / "go").touch()
+    eventually((work.folder / "lived").exists, 10)
+
+
 def test_a_signal_does_not_cut_off_a_release(valve, work):
     with replica(None, "--aws-endpoint", valve.url) as slow:
         work.dibs, work.client = slow, slow.client

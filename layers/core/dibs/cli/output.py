@@ -15,6 +15,8 @@ from dibs.model.claims import LONGEST_ERROR
 _KEPT_BYTES = 8 * LONGEST_ERROR
 _WHOLE_PIPE = 1 << 20
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+# The first `cat` dies once it cannot write, as to a closed terminal. The second drains the pipe.
+_RELAY = "exec 3<&0; { command -p cat || command -p cat >/dev/null; } <&3 &"
 
 
 class OutputTail:
@@ -73,7 +75,7 @@ def _hand_over(source: int, target: int) -> None:
             return
         _pass_on(chunk, target)
     subprocess.run(
-        ["/bin/sh", "-c", "exec 3<&0; command -p cat <&3 &"],
+        ["/bin/sh", "-c", _RELAY],
         stdin=source,
         stdout=target,
         stderr=subprocess.DEVNULL,
