@@ -155,6 +155,12 @@ def test_a_broken_lock_is_heard_without_a_heartbeat(dibs, app, folder, shipped):
     assert finish_cli(holder).returncode and shipped() == []
 
 
+def test_a_cancel_of_a_build_that_has_failed_came_too_late(dibs, app):
+    cli(dibs, "publish", app, "--", "false")
+    done = cli(dibs, "cancel", app, dibs.client.app(app).last.id)
+    assert (done.returncode, done.stdout.count("too late")) == (0, 1)
+
+
 def test_both_sides_say_that_a_cancel_came_too_late(dibs, app, folder):
     # The builder is stopped while its command ends, so it cannot hear of the cancel first.
     script = "kill -STOP $BUILDER; touch ended"

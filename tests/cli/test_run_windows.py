@@ -83,6 +83,12 @@ def test_once_runs_for_each_window_that_is_owed(dibs):
     assert [guarded(), guarded(), asyncio.run(catch_up())] == [3, None, 5]
 
 
+@pytest.mark.parametrize("days_ago", [-5, 4000])
+def test_a_typed_window_that_is_out_of_range_is_not_blamed_on_the_clock(dibs, days_ago):
+    done = cli(dibs, "run", unique("job"), *DAILY, "--window", midnight(days_ago), *SAY_WINDOW)
+    assert done.returncode and "check the date" in done.stderr and "clock" not in done.stderr
+
+
 def test_a_past_window_succeeds_twice_only_with_again(dibs):
     words = ("run", unique("job"), *DAILY)
     assert cli(dibs, *words, "--", "true").returncode == 0

@@ -74,6 +74,13 @@ def test_a_caller_that_will_not_wait_learns_who_holds_the_lock_and_leaves_no_tra
     assert lock.view == before
 
 
+@pytest.mark.parametrize(("limit", "rest"), [(3, ""), (5, " and 2 more")])
+def test_a_refusal_counts_the_holders_that_it_does_not_name(lock, limit, rest):
+    for n in range(limit):
+        lock.take(limit=limit, owner=f"ci-{n}")
+    assert f"held by ci-0, ci-1, ci-2{rest}. " in lock.take(limit=limit, wait=False)["detail"]
+
+
 def test_a_waiter_can_leave_the_line_but_cannot_act_as_a_holder(lock):
     holder, leaver, last = (lock.take() for _ in range(3))
     assert lock.heartbeat(leaver).outcome == lock.finish(leaver).outcome == (409, "claim_lost")

@@ -9,6 +9,7 @@ from dibs.model.publishes import Status
 
 # A command hears within 10 s, and by default is ended within 10 more.
 _STOPS_WITHIN = 30
+_TOO_LATE = " (the cancel came too late)"
 
 
 def register(commands: Commands) -> None:
@@ -28,11 +29,14 @@ def cancel(options: Namespace) -> int:
     """Ask a build to stop, and say whether it did."""
     client = Client()
     deployment = client.cancel(options.app, options.deployment)
+    had_ended = deployment.ended and deployment.status is not Status.CANCELLED
     if not deployment.ended:
         deployment = client.wait(options.app, deployment.id, timeout=_STOPS_WITHIN)
     has_shipped = deployment.status is Status.SUCCEEDED or deployment.shipped_by
-    late = " (the cancel came too late)" if has_shipped and not deployment.cancel_requested else ""
-    show(options, deployment, describe(deployment) + late)
+    summary = describe(deployment)
+    if (had_ended or has_shipped) and not summary.endswith(_TOO_LATE):
+        summary += _TOO_LATE
+    show(options, deployment, summary)
     return Exit.FAILED if has_shipped else 0
 
 

@@ -55,8 +55,10 @@ def claim_run(services: Services, request: Request, body: RunRequest) -> Reply |
     if row.name.startswith("dibs.") and not is_verify_name(row.name):
         raise Invalid("job", "must not start with `dibs.`, which Dibs's own jobs use")
     if not now - _FURTHEST_BEHIND <= scheduled_at <= now + FURTHEST_AHEAD:
+        if body.window:
+            raise Invalid("window", "must have begun, and in the last ten years; check the date")
         cause = "must be in the last ten years, and at most 5m ahead; check this host's clock"
-        raise Invalid("window" if body.window else "scheduled_at", cause)
+        raise Invalid("scheduled_at", cause)
     wanted = request_for(row.name, body, scheduled_at, now, idempotency_key=request.idempotency_key)
     wanted.fingerprint = request.fingerprint(body)
     wanted.backs_off, wanted.has_hosts_zone = body.back_off, body.host_tz is not None

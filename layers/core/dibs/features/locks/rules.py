@@ -21,6 +21,7 @@ _PASSED_OVER_AFTER = timedelta(seconds=20)
 _DROPPED_AFTER = timedelta(minutes=5)
 # Polls that come sooner than this only read.
 _NOTED_EVERY = timedelta(seconds=5)
+_MOST_NAMED = 3
 
 
 class HoldRequest(ClaimRequest[LockHold], kw_only=True):
@@ -109,7 +110,9 @@ class Lock(Claim[LockHold], kw_only=True):
         return [each for each in self.queue if now - _heard_at(each) <= _PASSED_OVER_AFTER]
 
     def _use(self) -> str:
-        owners = ", ".join(each.owner or each.id for each in self.holders[:3])
+        owners = ", ".join(each.owner or each.id for each in self.holders[:_MOST_NAMED])
+        if (unnamed := len(self.holders) - _MOST_NAMED) > 0:
+            owners += f" and {unnamed} more"
         return f"held by {owners}" if owners else "about to be taken by a waiter"
 
 
