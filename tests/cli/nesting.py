@@ -95,14 +95,15 @@ class Work:
             with suppress(ProcessLookupError):
                 os.kill(pid, number)
 
+    def attempt_of(self, kind):
+        path = {"lock": "locks/{}/holds", "run": "jobs/{}/runs", "publish": "apps/{}/deployments"}
+        return self.client.fetch(dict, "GET", f"/v1/{path[kind].format(self.name)}")["items"][0]
+
     def status_of(self, kind):
-        if kind == "lock":
-            return self.client.fetch(dict, "GET", f"/v1/locks/{self.name}/holds")["items"][0][
-                "status"
-            ]
-        if kind == "run":
-            return next(self.client.runs(self.name)).status
-        return next(self.client.deployments(self.name)).status
+        return self.attempt_of(kind)["status"]
+
+    def errors(self):
+        return [self.attempt_of(kind)["error"] for kind in self.kinds]
 
     def statuses(self):
         """Of each claim, outermost first, once the command has ended."""

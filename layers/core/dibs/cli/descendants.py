@@ -25,6 +25,8 @@ class Descendants:
         """The children of `adopter` count too: they are the command's orphans."""
         self._sessions, self._adopter = {command}, adopter
         self._inner_dibs: set[int] = set()
+        self.has_killed = False
+        """Whether `kill` found a process to kill. An inner `dibs` that is spared is none."""
 
     def find(self) -> list[Process]:
         """Parents come before their children."""
@@ -71,6 +73,7 @@ class Descendants:
             shared = {each.group for each in spared}
             doomed = [p.pid if p.group in shared else -p.group for p in found if p not in spared]
             _signal(doomed, signal.SIGKILL)
+            self.has_killed |= any(p.state != "Z" for p in found if p not in spared)
             _signal((each.pid for each in spared), signal.SIGCONT)
             time.sleep(pause)
             pause = min(pause * 1.5, 0.2)

@@ -40,6 +40,7 @@ class Report(IntEnum):
     STARTED = auto()
     COULD_NOT_START = auto()
     EXITED = auto()
+    KILLED = auto()
     DONE = auto()
 
 
@@ -89,7 +90,9 @@ def _watch(
             report(Report.EXITED, status)
         if is_over:
             return
-        ready = select([orders_in, child_ended], [], [], TICK)[0]
+        # On time, or an inner `dibs` with the same grace could kill first, and this one not know.
+        wait = min(TICK, max(0, orders.kill_at - time.monotonic()))
+        ready = select([orders_in, child_ended], [], [], wait)[0]
         if child_ended in ready:
             os.read(child_ended, 4096)
         if orders_in in ready:
@@ -118,6 +121,8 @@ def _watch(
             is_paused = False
     if descendants.kill().get(command) == 0:
         report(Report.EXITED, 0)
+    if descendants.has_killed:
+        report(Report.KILLED, 0)
 
 
 def _pipe_of_sigchld() -> int:

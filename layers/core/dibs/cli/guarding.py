@@ -28,6 +28,8 @@ class Guard:
         """The command's exit status, unless the guard killed it."""
         self.is_done = False
         """Nothing that has to end is still running."""
+        self.has_killed = False
+        """It had to kill a process of the command."""
         self.was_killed = False
 
     @property
@@ -49,6 +51,8 @@ class Guard:
                     raise OSError(number, os.strerror(number))
                 case Report.EXITED, status:
                     self.status = status
+                case Report.KILLED, _:
+                    self.has_killed = True
                 case Report.DONE, _:
                     self.is_done = True
                 case None:

@@ -1,4 +1,4 @@
-"""What a `dibs` inherits from one whose command it is part of."""
+"""What a `dibs` inherits from one whose command it is part of, and what it tells that one."""
 
 import os
 from argparse import ArgumentTypeError
@@ -7,16 +7,33 @@ from contextlib import suppress
 from datetime import timedelta
 
 from dibs.cli.commands import Exit, Failure, duration_or_zero
+from dibs.cli.signals import DOUBT
 from dibs.client import Client, DibsError
 from dibs.model.claims import Attempt
 from dibs.model.durations import spell
 
-_HOLDS, _STOP_GRACE = "DIBS_HOLDS", "DIBS_STOP_GRACE"
+_HOLDS, _PIDS, _STOP_GRACE = "DIBS_HOLDS", "DIBS_PIDS", "DIBS_STOP_GRACE"
 
 
 def hold_variable(kind: str, name: str, attempt_id: str) -> dict[str, str]:
     """Adds a claim to those that the command runs under."""
     return {_HOLDS: " ".join([*_holds(), f"{kind}/{name}/{attempt_id}"])}
+
+
+def pid_variable() -> dict[str, str]:
+    """Adds this `dibs` to those that the command runs under."""
+    return {_PIDS: " ".join(map(str, [*outer_pids(), os.getpid()]))}
+
+
+def outer_pids() -> list[int]:
+    return [int(each) for each in os.environ.get(_PIDS, "").split() if each.isdecimal()]
+
+
+def pass_doubt_on() -> None:
+    """By a signal, since a script in between may hide an exit status or close a pipe."""
+    for pid in outer_pids():
+        with suppress(OSError, OverflowError):
+            os.kill(pid, DOUBT)
 
 
 def grace_variable(seconds: float) -> dict[str, str]:

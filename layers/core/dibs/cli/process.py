@@ -12,7 +12,7 @@ from dibs.cli import nesting
 from dibs.cli.commands import Exit, Failure, say
 from dibs.cli.guarding import guarding, last_resort
 from dibs.cli.output import OutputTail
-from dibs.cli.signals import noting_signals, putting_off_signals, unwind_on_signals
+from dibs.cli.signals import noting_doubts, noting_signals, putting_off_signals, unwind_on_signals
 from dibs.cli.supervisor import Ending, Supervisor
 from dibs.client import Hold
 from dibs.client.errors import ClaimLost, Unreachable
@@ -61,13 +61,14 @@ def run_holding(
     """Run `command`, finish the hold with its result, and return the exit status.
 
     `doubt` is reported of a build that exits 0 once it is stopped, which is no proof of success.
+    It is also reported if the command of an inner `dibs` did so.
     `signals` gains those that come meanwhile, even if the command ends by itself.
     """
 
     def start() -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             command,
-            env={**os.environ, **nesting.grace_variable(supervisor.longest_grace), **environment},
+            env={**os.environ, **for_inner_dibs, **environment},
             stdout=tail.stdout if tail else sys.stderr if keep_stdout_clear else None,
             stderr=tail.stderr if tail else None,
             start_new_session=True,
@@ -75,10 +76,15 @@ def run_holding(
 
     signals = [] if signals is None else signals
     supervisor = Supervisor(hold, signals, timeout, stop_grace)
+    for_inner_dibs = nesting.grace_variable(supervisor.longest_grace) | nesting.pid_variable()
     orders = supervisor.orders_to_run()
     hold.check()
     tail = OutputTail(keep_stdout_clear=keep_stdout_clear) if keep_output else None
-    with noting_signals(signals), last_resort() as last_resort_pipe:
+    with (
+        noting_signals(signals),
+        noting_doubts() as inner_doubts,
+        last_resort() as last_resort_pipe,
+    ):
         with tail or nullcontext(), ExitStack() as stack:
             try:
                 guard = stack.enter_context(guarding(start, orders, last_resort_pipe))
@@ -88,11 +94,12 @@ def run_holding(
                 )
                 raise Failure(message, Exit.CANNOT_START) from None
             result, error_text, status = supervisor.supervise(guard, orders)
-        is_in_doubt = guard.status == 0 and result is not Result.SUCCEEDED
+        is_in_doubt = (guard.status == 0 or inner_doubts) and result is not Result.SUCCEEDED
         if is_in_doubt:
+            nesting.pass_doubt_on()
             hold.doubt = doubt
             error_text = f"{error_text} {doubt.explanation if doubt else _MAY_HAVE_WORKED}"
-        if result is Result.CANCELLED or guard.was_killed or is_in_doubt:
+        if result is Result.CANCELLED or guard.was_killed or guard.has_killed or is_in_doubt:
             say(f"dibs: {error_text}")
         if tail and error_text and result is Result.FAILED:
             error_text = tail.added_to(error_text)

@@ -8,6 +8,9 @@ _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # Time for a request that gets no answer, and for another try.
 _PUT_OFF_FOR = 10
 
+DOUBT = signal.SIGURG
+"""An inner command exited 0 after being stopped. Ignored by default, so a stale pid is safe."""
+
 
 def unwind_on_signals() -> None:
     """Treat every ending signal as Ctrl-C, so that what was taken is given back."""
@@ -26,6 +29,13 @@ def unwind_on_signals() -> None:
 
 def noting_signals(received: list[int]) -> AbstractContextManager[None]:
     return _handling(_heeded(), received.append)
+
+
+@contextmanager
+def noting_doubts() -> Iterator[list[int]]:
+    received: list[int] = []
+    with _handling([DOUBT], received.append):
+        yield received
 
 
 @contextmanager

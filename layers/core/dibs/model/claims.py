@@ -8,6 +8,10 @@ from dibs.model.fields import LONGEST_AFTER_SCHEME, Choice, Input, Link, LinkOfA
 
 LONGEST_PHASE = 200
 LONGEST_ERROR = 2_000
+KILLED_AFTER_GRACE = (
+    "A process of the command was killed when its grace ended, so its cleanup may be unfinished. "
+    "Give it longer with --stop-grace."
+)
 
 
 class Heartbeat(Input, kw_only=True):

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from msgspec import json, structs
 
-from dibs.model.claims import LONGEST_ERROR, Finish, Heartbeat, Result
+from dibs.model.claims import KILLED_AFTER_GRACE, LONGEST_ERROR, Finish, Heartbeat, Result
 from dibs.model.fields import clip
 from dibs.model.ids import digest
 from dibs.model.publishes import Deployment, Doubt, Queue, Status
@@ -64,8 +64,9 @@ class Build(Deployment, kw_only=True, omit_defaults=True):
         """Have `error` tell people what `ended_by_timeout` and `doubt` tell programs."""
         said, doubt = self.error or "", self.doubt.explanation if self.doubt else ""
         if self.ended_by_timeout:
-            # A builder's warning that it may have shipped is still passed on, as words alone.
-            warnings = (each.explanation for each in Doubt if each.explanation in said)
+            # A builder's warnings are still passed on, as words alone.
+            known = (KILLED_AFTER_GRACE, *(each.explanation for each in Doubt))
+            warnings = (each for each in known if each in said)
             said = " ".join([f"The build timed out after {self.timeout}.", *warnings])
         if doubt:
             said = clip(said.removesuffix(doubt).strip(), LONGEST_ERROR - len(doubt) - 1)
