@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from uv import find_uv_bin
 
 from benchmarks.harness import stack, verdict
-from dibs.runtime.keys.grants import issue_token
+from dibs.runtime.keys.signed import issue_token
 from layers.core import build_layer
 
 HERE = Path(__file__).parent

@@ -18,7 +18,8 @@ from aws_lambda_powertools.utilities.idempotency.exceptions import IdempotencyAl
 from pydantic import BaseModel, Field
 
 from dibs.model.keys import Scope
-from dibs.runtime.keys.grants import read_grant
+from dibs.model.limits import Limit
+from dibs.runtime.keys.signed import read_grant
 from dibs.runtime.settings import Settings
 from dibs.system.aws import Aws
 from dibs.system.clock import Clock
@@ -69,8 +70,8 @@ def start(deployment: dict[str, Any]) -> dict[str, Any]:
 
 def authorize(name: str) -> None:
     bearer = app.current_event.headers["authorization"].removeprefix("Bearer ")
-    grant = read_grant(settings.keyring, settings.revoked, bearer, clock.now())
-    if not (grant.has(Scope.PUBLISH) and grant.covers(name)):
+    grant = read_grant(settings, bearer, clock.now())
+    if not (grant.has(Scope.PUBLISH) and grant.covers(Limit.APPS, name)):
         raise ForbiddenError("This key may not publish this app.")
 
 

@@ -12,7 +12,7 @@ from dibs.features.workspaces.reports import ReconcilerRow
 from dibs.model.codec import decode
 from dibs.model.workspaces import MissingReport
 from dibs.runtime.http.gateway import serve
-from dibs.runtime.keys.grants import issue_token
+from dibs.runtime.keys.signed import issue_token
 from dibs.runtime.sweep import sweep
 from dibs.tools.local.smtp import ses_event
 from tests.support.mail import compose

@@ -15,7 +15,7 @@ from dibs.features.inboxes.ses import INCOMING
 from dibs.features.keys.signing import ensure_keyring
 from dibs.model.codec import convert
 from dibs.model.keys import KeyRequest, Scope
-from dibs.runtime.keys.grants import issue_key, issue_token
+from dibs.runtime.keys.signed import issue_key, issue_token
 from dibs.runtime.settings import Settings
 from dibs.system.aws import Aws
 from dibs.system.clock import Clock

@@ -7,7 +7,7 @@ import pytest
 
 from dibs.features.keys import signing
 from dibs.model.keys import id_of
-from dibs.runtime.keys.grants import Grant
+from dibs.model.limits import Limit
 from tests.support.shop import Shop
 
 
@@ -71,9 +71,9 @@ def test_a_key_with_no_record_is_revoked_and_the_answer_says_so(quick):
 @pytest.mark.parametrize("separator", "-._")
 def test_no_choice_of_names_gives_two_customers_the_same_app(separator):
     names = ["a" + "".join(rest) for n in range(4) for rest in product("a-._", repeat=n)]
-    grants = {name: Grant(apps=(f"{name}{separator}*",)) for name in names}
     for customer, own in product(names, names[:21]):
-        owners = [name for name in names if grants[name].covers(f"{customer}{separator}{own}")]
+        app = f"{customer}{separator}{own}"
+        owners = [name for name in names if Limit.APPS.covers(f"{name}{separator}*", app)]
         assert len(owners) <= 1 if separator in own else owners == [customer]
 
 

@@ -15,7 +15,7 @@ from schemathesis.specs.openapi import checks
 from dibs import wiring
 from dibs.features.meta.openapi import document
 from dibs.model.codec import plain
-from dibs.runtime.keys.grants import issue_token
+from dibs.runtime.keys.signed import issue_token
 from dibs.system import web
 from dibs.tools.local.server import Outgoing, serving
 from tests.support.memory import MemoryTable

@@ -16,7 +16,7 @@ from dibs.model.durations import Duration
 from dibs.model.keys import KeyRequest
 from dibs.model.problems import StoreUnreachable
 from dibs.runtime.http.gateway import serve
-from dibs.runtime.keys.grants import issue_key
+from dibs.runtime.keys.signed import issue_key
 from dibs.runtime.outbox.deliver import Message, deliver
 from dibs.runtime.outbox.relay import relay
 from dibs.runtime.services import MailReceiving, Services
@@ -221,7 +221,7 @@ class World:
         self.services.settings.push_config(convert(defaults | sections, Config))
 
     def key(self, *scopes, **limits):
-        request = convert({"scopes": scopes, **limits}, KeyRequest)
+        request = convert({"scopes": scopes, "name": scopes[0], **limits}, KeyRequest)
         return issue_key(self.services.settings.keyring, request, self.clock.now()).key
 
     def call(self, method, path, body=None, *, key=None, headers=None, on=None):

@@ -9,6 +9,7 @@ from dibs.claims.rows import UNTIL_REWRITTEN, ClaimRow
 from dibs.model.codec import first_to_fit
 from dibs.model.listing import Listing, ListQuery, Order
 from dibs.runtime.http.routing import LARGEST_PAGE, Reply
+from dibs.runtime.keys.grants import Grant
 from dibs.store.table import Table
 
 # It marks the places of those that need attention, and sorts before any name.
@@ -21,21 +22,23 @@ def page(
     kind: type[ClaimRow[Any]],
     query: ListQuery,
     views_of: Callable[[list[str]], Mapping[str, object]],
+    grant: Grant,
     *,
-    prefixes: Iterable[str] = ("",),
     also: Iterable[str] = (),
-    covers: Callable[[str], bool] = lambda _name: True,
 ) -> Reply:
-    """List the indexed names under `prefixes`, and those of `also`, that `covers` allows.
+    """List the indexed names, and those of `also`, that the key covers.
 
     `views_of` reads a page's names, and leaves out any that should not be shown.
     """
+    limit = next((each for each in grant.limits if each.noun == kind.kind), None)
+    prefixes = [each.removesuffix("*") for each in grant.limits[limit]] if limit else [""]
     after, words = query.after or "", (query.search or "").casefold().split()
 
     def names(start: str | None, page_size: int) -> Iterator[str]:
         indexed = (table.names(kind, prefix, start, page_size) for prefix in prefixes)
         for name, _ in groupby(heapq.merge(*indexed, sorted(also))):
-            if covers(name) and all(word in name.casefold() for word in words):
+            is_covered = limit is None or grant.covers(limit, name)
+            if is_covered and all(word in name.casefold() for word in words):
                 yield name
 
     listing: Listing[object] = Listing([])

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from dibs.claims.rows import ClaimRow
 from dibs.model.claims import Attempt
-from dibs.runtime.keys.grants import issue_token
+from dibs.runtime.keys.signed import issue_token
 from dibs.runtime.services import Services
 
 H = TypeVar("H", bound=Attempt)

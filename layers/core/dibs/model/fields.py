@@ -58,6 +58,14 @@ class Input(Struct, kw_only=True, forbid_unknown_fields=True):
     """Something that a user wrote, where an unknown field is a mistake and not an extension."""
 
 
+Why = Annotated[str, line(200)]
+
+
+class ReasonQuery(Input, kw_only=True):
+    reason: Why | None = None
+    """For the event log."""
+
+
 class Page(Struct, Generic[T]):
     """Part of a list. Pass `next` as `?after=` for the rest."""
 

@@ -9,16 +9,14 @@ from msgspec import Meta, Struct
 
 from dibs.model.codec import Invalid, decode
 from dibs.model.durations import Duration
-from dibs.model.fields import NAME_PATTERN, Choice, Input, line, shaped
+from dibs.model.fields import Choice, ReasonQuery, clip, line
+from dibs.model.limits import Limit, Limits
 
 KEY_ID_PATTERN = r"key_[0-9a-f]{21}"
 NOT_ISSUED = (
     "This Dibs did not issue that key, or has retired the key that signed it. "
     "Check that all of it was copied, or get a new one."
 )
-AppPattern = Annotated[
-    str, shaped(rf"{NAME_PATTERN}\*?", "an app's name, or a prefix such as acme-*")
-]
 
 
 class Scope(Choice):
@@ -31,26 +29,49 @@ class Scope(Choice):
     INBOX = "inbox"
     WORKSPACE = "workspace"
     READ = "read"
+    OPERATE = "operate"
     ADMIN = "admin"
 
 
-_ABOUT_APPS = {Scope.PUBLISH, Scope.BUILD, Scope.READ, Scope.ADMIN}
+_NEEDS_LIMIT = {
+    Scope.PUBLISH: Limit.APPS,
+    Scope.BUILD: Limit.APPS,
+    Scope.ALERT: Limit.ALERTS,
+    Scope.SILENCE: Limit.ALERTS,
+    Scope.JOB: Limit.JOBS,
+    Scope.LOCK: Limit.LOCKS,
+    Scope.INBOX: Limit.INBOXES,
+}
+_LONGEST_NAME = 100
 
 
-class KeyRequest(Input, kw_only=True):
+class Permissions(Limits, kw_only=True):
     scopes: Annotated[list[Scope], Meta(min_length=1, max_length=len(Scope))]
-    # 32 names of full length still leave the key within API Gateway's limit on headers.
-    apps: Annotated[list[AppPattern], Meta(min_length=1, max_length=32)] | None = None
-    expires_in: Duration | None = None
-    name: Annotated[str, line(100)] | None = None
 
     def __post_init__(self) -> None:
-        if self.apps and (useless := [scope for scope in self.scopes if scope not in _ABOUT_APPS]):
-            raise Invalid(
-                "scopes",
-                f"has `{useless[0]}`, which a key limited to apps could not use; "
-                "create a separate key for it",
-            )
+        for scope in self.scopes if self.limits else ():
+            if scope is Scope.WORKSPACE:
+                advice = "which a limited key could not use; create a separate key for it"
+                raise Invalid("scopes", f"has `{scope}`, {advice}")
+            if (kind := _NEEDS_LIMIT.get(scope)) and kind not in self.limits:
+                raise Invalid(
+                    "scopes",
+                    f"has `{scope}`, but a limited key touches only what it names, and this one "
+                    f"names no {kind.noun}; add `{kind}` (--{kind.noun}), or drop that scope",
+                )
+
+
+class KeyRequest(Permissions, kw_only=True):
+    expires_in: Duration | None = None
+    name: Annotated[str, line(_LONGEST_NAME)] | None = None
+    """Who or what uses the key. Its actions are shown under this name."""
+
+
+def display_name(key_id: str, name: str | None, via: str | None) -> str:
+    """How an actor is shown. Anyone can name an unlisted key, so its maker is shown too."""
+    if not via:
+        return name or key_id
+    return f"{name or 'unnamed key ' + key_id[-6:]} (via {clip(via, _LONGEST_NAME // 2)})"
 
 
 class NewKey(Struct):
@@ -72,8 +93,14 @@ class KeyRecord(Struct, kw_only=True):
     name: str | None
     scopes: list[str]
     apps: list[str] | None
+    jobs: list[str] | None = None
+    locks: list[str] | None = None
+    alerts: list[str] | None = None
+    inboxes: list[str] | None = None
     created_by: str
     """The id of the key that created it, or `dibs init`."""
+    creator: str | None = None
+    """The name of whoever created it."""
     created_at: datetime
     expires_at: datetime | None
 
@@ -82,10 +109,17 @@ class KeyView(KeyRecord, kw_only=True):
     status: KeyStatus
 
 
+class RevokeQuery(ReasonQuery, kw_only=True):
+    descendants: bool = False
+    """Also revoke the listed keys that it made, and those that they made."""
+
+
 class Revoked(Struct):
     id: str
     record: KeyView | None
     """None for a mistyped id, a key that lasts an hour at most, or one from before records."""
+    descendants: list[KeyView] = []
+    """The listed keys that come from it. Those that are `active` live on."""
 
 
 def id_of(id_or_key: str) -> str | None:

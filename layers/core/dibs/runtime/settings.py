@@ -1,7 +1,7 @@
 """Signing keys and configuration, kept in Parameter Store so that they need no table."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -82,6 +82,10 @@ class Settings:
         """The whole configuration, for the functions that call destinations."""
         config: Config = self._get("credentials")
         return config
+
+    def is_revoked(self, lineage: Sequence[str]) -> bool:
+        """Whether a key has been revoked, given its id and those of its makers."""
+        return bool(lineage) and not self.revoked.ids.isdisjoint(lineage)
 
     def forget(self) -> None:
         """Make the next read a fresh one."""

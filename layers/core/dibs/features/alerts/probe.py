@@ -19,7 +19,7 @@ router = Router()
 
 @router.route(
     "POST /v1/channels/test",
-    [Scope.ADMIN],
+    [Scope.OPERATE],
     answers={200: Page[ChannelTest]},
     refusals=[Code.NOT_FOUND],
 )

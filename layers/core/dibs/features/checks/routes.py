@@ -15,9 +15,9 @@ _READERS = [Scope.READ, Scope.INBOX]
 
 
 @router.route("GET /v1/checks", _READERS, answers={200: Listing[JobView]})
-def list_checks(services: Services, _request: Request, query: ListQuery) -> Reply:
+def list_checks(services: Services, request: Request, query: ListQuery) -> Reply:
     """List the checks. A window's `seconds` is its delivery time; `reason` explains a miss."""
-    return views.page(services, CheckRow, services.settings.config.checks, query)
+    return views.page(services, CheckRow, services.settings.config.checks, query, request.grant)
 
 
 @router.route("GET /v1/checks/{check}", _READERS, answers={200: JobView})

@@ -1,6 +1,7 @@
 """The Inbox leases section of the API."""
 
 from datetime import timedelta
+from typing import Any
 
 from dibs.features.inboxes import actions, leases, messages
 from dibs.features.inboxes.lease_ids import has_other_request, new_lease_id
@@ -19,6 +20,7 @@ from dibs.model.inboxes import (
     PieceQuery,
 )
 from dibs.model.keys import Scope
+from dibs.model.limits import Limit
 from dibs.model.problems import KEY_REUSED, Code, Problem, Rejected, problem
 from dibs.runtime.http.routing import IDEMPOTENT, Reply, Request, Router
 from dibs.runtime.services import Services
@@ -29,6 +31,7 @@ router = Router()
 
 # Not `read`: mail holds other people's login links and codes.
 _USERS = [Scope.INBOX]
+_ABOUT_LEASE: dict[str, Any] = {"access": _USERS, "checks_limits": [Limit.INBOXES]}
 _READ_REFUSALS = [Code.LEASE_NOT_FOUND, Code.NOT_FOUND, Code.TOO_LARGE, Code.INBOX_UNREACHABLE]
 # Most mail comes in a wait's first seconds, and a test stands still until it is seen.
 _EAGER_FOR, _EAGER_PAUSE = 10, 0.2
@@ -61,7 +64,9 @@ def create_lease(
     return Reply(busy.status, busy, poll_after(pause_after(query.waited)))
 
 
-@router.route("GET /v1/leases/{id}", _USERS, answers={200: Lease}, refusals=[Code.LEASE_NOT_FOUND])
+@router.route(
+    "GET /v1/leases/{id}", **_ABOUT_LEASE, answers={200: Lease}, refusals=[Code.LEASE_NOT_FOUND]
+)
 def get_lease(services: Services, request: Request) -> Reply:
     """Show a lease. Once it is released, `expires_at` is when that was."""
     return Reply(200, _lease(services, request).lease)
@@ -69,7 +74,7 @@ def get_lease(services: Services, request: Request) -> Reply:
 
 @router.route(
     "GET /v1/leases/{id}/message",
-    _USERS,
+    **_ABOUT_LEASE,
     answers={200: Message},
     refusals=[Code.LEASE_NOT_FOUND, Code.NO_MATCHING_MESSAGE, Code.INBOX_UNREACHABLE],
 )
@@ -94,7 +99,10 @@ def get_message(services: Services, request: Request, query: MessageQuery) -> Re
 
 
 @router.route(
-    "GET /v1/leases/{id}/messages", _USERS, answers={200: Page[Message]}, refusals=_READ_REFUSALS
+    "GET /v1/leases/{id}/messages",
+    **_ABOUT_LEASE,
+    answers={200: Page[Message]},
+    refusals=_READ_REFUSALS,
 )
 def list_messages(services: Services, request: Request, query: MessagesQuery) -> Reply:
     """List the matching mail that a lease has had so far, oldest first."""
@@ -104,7 +112,7 @@ def list_messages(services: Services, request: Request, query: MessagesQuery) ->
 # Content goes out as base64 in JSON, so that no browser runs a sender's HTML at this origin.
 @router.route(
     "GET /v1/leases/{id}/messages/{message}/raw",
-    _USERS,
+    **_ABOUT_LEASE,
     answers={200: Piece},
     refusals=_READ_REFUSALS,
 )
@@ -116,7 +124,7 @@ def get_raw_message(services: Services, request: Request, query: PieceQuery) -> 
 
 @router.route(
     "GET /v1/leases/{id}/messages/{message}/attachments/{index}",
-    _USERS,
+    **_ABOUT_LEASE,
     answers={200: Piece},
     refusals=_READ_REFUSALS,
 )
@@ -130,7 +138,7 @@ def get_attachment(services: Services, request: Request, query: PieceQuery) -> R
 
 
 @router.route(
-    "DELETE /v1/leases/{id}", _USERS, answers={204: None}, refusals=[Code.LEASE_NOT_FOUND]
+    "DELETE /v1/leases/{id}", **_ABOUT_LEASE, answers={204: None}, refusals=[Code.LEASE_NOT_FOUND]
 )
 def release_lease(services: Services, request: Request) -> Reply:
     """End a lease now. The mail that it had stays readable for a day."""
@@ -151,4 +159,5 @@ def _lease(services: Services, request: Request) -> LeaseRow:
         record("lease.not_found", lease_id=request.path["id"])
         detail = "No lease has that id, or it ended more than a day ago. Take a new one."
         raise Rejected(Code.LEASE_NOT_FOUND, detail)
+    request.grant.require(Limit.INBOXES, row.lease.inbox)
     return row

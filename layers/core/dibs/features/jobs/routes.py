@@ -27,6 +27,7 @@ from dibs.model.jobs import (
     StartRequest,
 )
 from dibs.model.keys import Scope
+from dibs.model.limits import Limit
 from dibs.model.listing import Listing, ListQuery
 from dibs.model.problems import Code, Problem, StoreUnreachable, problem
 from dibs.model.verify import is_verify_name
@@ -164,10 +165,10 @@ def delete_job(services: Services, request: Request) -> Reply | Problem:
     return Reply(204)
 
 
-@router.route("GET /v1/jobs", _READERS, answers={200: Listing[JobView]})
-def list_jobs(services: Services, _request: Request, query: ListQuery) -> Reply:
+@router.route("GET /v1/jobs", _READERS, answers={200: Listing[JobView]}, checks_limits=[Limit.JOBS])
+def list_jobs(services: Services, request: Request, query: ListQuery) -> Reply:
     """List the jobs, each with its last windows."""
-    return views.page(services, JobRow, services.settings.config.jobs, query)
+    return views.page(services, JobRow, services.settings.config.jobs, query, request.grant)
 
 
 @router.route(f"GET {_JOB}", _READERS, answers={200: JobView})

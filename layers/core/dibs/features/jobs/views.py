@@ -14,6 +14,7 @@ from dibs.model.jobs import JobView, RunStatus, Window
 from dibs.model.listing import ListQuery
 from dibs.model.problems import UnreadableRow
 from dibs.runtime.http.routing import Reply
+from dibs.runtime.keys.grants import Grant
 from dibs.runtime.services import Services
 
 Configured = Mapping[str, Scheduled]
@@ -50,7 +51,9 @@ def one(services: Services, row: JobRow, configured: Configured) -> Reply:
     raise replies.unknown(row)
 
 
-def page(services: Services, kind: type[JobRow], configured: Configured, query: ListQuery) -> Reply:
+def page(
+    services: Services, kind: type[JobRow], configured: Configured, query: ListQuery, grant: Grant
+) -> Reply:
     def views_of(names: list[str]) -> dict[str, JobView]:
         views = []
         for row in services.table.read_many([*map(kind.named, names)], or_blank=True):
@@ -60,7 +63,7 @@ def page(services: Services, kind: type[JobRow], configured: Configured, query: 
                 views.append(view_of(job, configured, services.clock.now()))
         return {view.job: view for view in views if view}
 
-    return listing.page(services.table, kind, query, views_of, also=configured)
+    return listing.page(services.table, kind, query, views_of, grant, also=configured)
 
 
 def runs(services: Services, row: JobRow, configured: Configured, query: PageQuery) -> Reply:

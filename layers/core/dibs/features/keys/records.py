@@ -6,8 +6,8 @@ from msgspec import structs
 from pynamodb.attributes import UnicodeAttribute
 
 from dibs.model.keys import KeyRecord, KeyRequest, KeyStatus, KeyView, NewKey
-from dibs.runtime.keys.grants import issue_key
 from dibs.runtime.keys.keyring import Keyring
+from dibs.runtime.keys.signed import issue_key
 from dibs.store.rows import Json, Row
 from dibs.store.table import Table
 

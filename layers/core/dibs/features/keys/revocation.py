@@ -10,8 +10,8 @@ from dibs.config.schema import Config
 from dibs.model.effects import Effect
 from dibs.model.ids import digest
 from dibs.model.problems import Code, Rejected
-from dibs.runtime.keys.grants import expiry_of
 from dibs.runtime.keys.keyring import Revocations
+from dibs.runtime.keys.signed import expiry_of
 from dibs.runtime.services import Services
 from dibs.store.rows import Json, Row
 

@@ -13,6 +13,7 @@ from dibs.model.claims import Finish, Heartbeat, HeartbeatAnswer
 from dibs.model.fields import Page, PageQuery
 from dibs.model.ids import new_id
 from dibs.model.keys import Scope
+from dibs.model.limits import Limit
 from dibs.model.listing import Listing, ListQuery
 from dibs.model.locks import HoldStatus, LockHold, LockRequest, LockView, OwnLockHold, PollQuery
 from dibs.model.problems import Code, Problem
@@ -98,7 +99,7 @@ def finish_hold(services: Services, request: Request, body: Finish) -> Reply | P
     return replies.finish(services, _row(request), request, body)
 
 
-@router.route(f"DELETE {_HOLD}", [Scope.ADMIN], answers={200: LockHold})
+@router.route(f"DELETE {_HOLD}", [Scope.OPERATE], answers={200: LockHold})
 def break_hold(services: Services, request: Request) -> Reply:
     """Free a holder's place at once. If it is alive, it works on until it next heartbeats."""
     row, hold_id = _row(request), request.path["id"]
@@ -123,8 +124,10 @@ def list_holds(services: Services, request: Request, query: PageQuery) -> Reply:
     return replies.attempts(services, _row(request), query)
 
 
-@router.route("GET /v1/locks", _READERS, answers={200: Listing[LockView]})
-def list_locks(services: Services, _request: Request, query: ListQuery) -> Reply:
+@router.route(
+    "GET /v1/locks", _READERS, answers={200: Listing[LockView]}, checks_limits=[Limit.LOCKS]
+)
+def list_locks(services: Services, request: Request, query: ListQuery) -> Reply:
     """List the locks that are in use, by name."""
 
     def views_of(names: list[str]) -> dict[str, LockView]:
@@ -132,7 +135,7 @@ def list_locks(services: Services, _request: Request, query: ListQuery) -> Reply
         now = services.clock.now()
         return {row.name: row.view(services.table, now) for row in rows if row.listed}
 
-    return listing.page(services.table, LockRow, query, views_of)
+    return listing.page(services.table, LockRow, query, views_of, request.grant)
 
 
 def _row(request: Request) -> LockRow:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from dibs.features.meta.openapi import document
 from dibs.model.keys import Scope
+from dibs.model.limits import Limit
 from dibs.runtime.http.routing import Access, Reply, Request, Route, Router
 from dibs.runtime.services import Services
 
@@ -18,12 +19,17 @@ class Health(Struct):
 
 class Me(Struct):
     key_id: str | None
+    name: str
     scopes: list[str]
-    apps: list[str] | None
     routes: list[str]
     """Those that this key may call, such as `GET /v1/apps/{app}`."""
     needs: dict[str, list[Scope]]
     """For each other route, the scopes of which it takes any one."""
+    apps: list[str] | None
+    jobs: list[str] | None
+    locks: list[str] | None
+    alerts: list[str] | None
+    inboxes: list[str] | None
 
 
 def router_for(all_routes: Callable[[], Iterable[Route]]) -> Router:
@@ -34,19 +40,20 @@ def router_for(all_routes: Callable[[], Iterable[Route]]) -> Router:
         """Say that the API answers. It uses no store, so strangers cannot run up a bill there."""
         return Reply(200, Health("ok"))
 
-    @router.route("GET /v1/me", list(Scope), answers={200: Me}, filters_apps=True)
+    @router.route("GET /v1/me", list(Scope), answers={200: Me}, checks_limits=list(Limit))
     def me(_services: Services, request: Request) -> Reply:
         """Say what the caller's key may do."""
         grant, allowed, needs = request.grant, [], {}
         for route in all_routes():
             if isinstance(route.access, Access):
                 continue
-            if grant.has(*route.access) and (not grant.apps or route.is_about_apps):
+            if grant.has(*route.access) and route.is_within(grant.limits):
                 allowed.append(route.key)
             else:
                 needs[route.key] = list(route.access)
-        apps = list(grant.apps) if grant.apps else None
-        return Reply(200, Me(grant.key_id, sorted(grant.scopes), apps, allowed, needs))
+        limits = {kind.value: grant.limits.get(kind) for kind in Limit}
+        scopes = sorted(grant.scopes)
+        return Reply(200, Me(grant.key_id, grant.actor, scopes, allowed, needs, **limits))
 
     @router.route("GET /openapi.json", Access.ANYONE, answers={200: dict[str, Any]})
     def openapi(_services: Services, _request: Request) -> Reply:

@@ -15,6 +15,7 @@ from dibs.model.claims import Heartbeat, HeartbeatAnswer
 from dibs.model.fields import Page, PageQuery
 from dibs.model.ids import new_id
 from dibs.model.keys import Scope
+from dibs.model.limits import Limit
 from dibs.model.listing import Listing, ListQuery
 from dibs.model.problems import Code, Problem, Rejected, problem
 from dibs.model.publishes import (
@@ -132,7 +133,7 @@ def cancel(services: Services, request: Request) -> Reply:
     return Reply(202, replies.shown(services, row, deployment))
 
 
-@router.route(f"DELETE {_APP}", [Scope.ADMIN], answers={204: None})
+@router.route(f"DELETE {_APP}", [Scope.OPERATE], answers={204: None})
 def unpublish(services: Services, request: Request) -> Reply:
     """Take the app down, cancel its builds and free its slug. Its history stays."""
     event_id = new_id(services.clock.now())
@@ -140,7 +141,7 @@ def unpublish(services: Services, request: Request) -> Reply:
     return Reply(204)
 
 
-@router.route(f"PUT {_APP}/freeze", [Scope.ADMIN], answers={200: Freeze})
+@router.route(f"PUT {_APP}/freeze", [Scope.OPERATE], answers={200: Freeze})
 def freeze(services: Services, request: Request, body: FreezeRequest) -> Reply:
     """Refuse publishes, and keep queued work waiting. The running build and rollbacks go on."""
     until = services.clock.now() + body.duration if body.duration else None
@@ -149,7 +150,7 @@ def freeze(services: Services, request: Request, body: FreezeRequest) -> Reply:
     return Reply(200, frozen)
 
 
-@router.route(f"DELETE {_APP}/freeze", [Scope.ADMIN], answers={204: None})
+@router.route(f"DELETE {_APP}/freeze", [Scope.OPERATE], answers={204: None})
 def unfreeze(services: Services, request: Request) -> Reply:
     """End a freeze, and start the work that was waiting."""
     _change(services, request, App.unfreeze)
@@ -199,24 +200,16 @@ def list_deployments(services: Services, request: Request, query: PageQuery) -> 
     return replies.attempts(services, _row(request), query)
 
 
-@router.route("GET /v1/apps", _READERS, answers={200: Listing[AppView]}, filters_apps=True)
+@router.route("GET /v1/apps", _READERS, answers={200: Listing[AppView]}, checks_limits=[Limit.APPS])
 def list_apps(services: Services, request: Request, query: ListQuery) -> Reply:
     """List the apps that the key covers. One needs attention if it is failing or frozen."""
-    table, patterns = services.table, request.grant.apps or ["*"]
+    table = services.table
 
-    def listed(names: list[str]) -> list[AppRow]:
-        return [row for row in table.read_many([*map(AppRow.named, names)]) if row.listed]
+    def views_of(names: list[str]) -> dict[str, AppView]:
+        rows = table.read_many([*map(AppRow.named, names)])
+        return {row.name: row.view(table, services.clock.now()) for row in rows if row.listed}
 
-    named = listed(sorted({each for each in patterns if not each.endswith("*")}))
-    return listing.page(
-        table,
-        AppRow,
-        query,
-        lambda names: {row.name: row.view(table, services.clock.now()) for row in listed(names)},
-        prefixes=[each[:-1] for each in patterns if each.endswith("*")],
-        also=[row.name for row in named],
-        covers=request.grant.covers,
-    )
+    return listing.page(table, AppRow, query, views_of, request.grant)
 
 
 def _row(request: Request) -> AppRow:

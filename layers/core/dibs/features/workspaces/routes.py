@@ -63,7 +63,7 @@ def get_missing_workspaces(services: Services, request: Request) -> Reply:
 
 @router.route(
     "POST /v1/reconciler/confirm",
-    [Scope.ADMIN],
+    [Scope.OPERATE],
     answers={200: MissingReport},
     refusals=[Code.NOT_FOUND, Code.OUTDATED],
 )

@@ -12,7 +12,8 @@ from dibs import __version__
 from dibs.model.codec import Invalid, convert, decode, encode
 from dibs.model.problems import Code, Problem, Rejected, StoreUnreachable, UnreadableRow, problem
 from dibs.runtime.http.routing import Access, Reply, Request, Route, path_kind
-from dibs.runtime.keys.grants import Grant, read_grant
+from dibs.runtime.keys.grants import Grant
+from dibs.runtime.keys.signed import read_grant
 from dibs.runtime.services import Services
 from dibs.system.telemetry import correlation_id, log, log_fault, record
 
@@ -73,10 +74,15 @@ def _admit(services: Services, route: Route, event: Event) -> Grant:
     scheme, _, bearer = event["headers"].get("authorization", "").strip().partition(" ")
     if scheme.lower() != "bearer":
         raise Rejected(Code.UNAUTHORIZED, "Send the header `Authorization: Bearer <API key>`.")
-    settings = services.settings
-    grant = read_grant(settings.keyring, settings.revoked, bearer.strip(), services.clock.now())
-    if reason := _objection(grant, route, event.get("pathParameters") or {}):
+    grant = read_grant(services.settings, bearer.strip(), services.clock.now())
+    path = event.get("pathParameters") or {}
+    if reason := _objection(grant, route, path):
         raise Rejected(Code.FORBIDDEN, reason)
+    if not route.is_within(grant.limits):
+        raise grant.out_of_limits()
+    for kind in grant.limits:
+        if kind.noun in path:
+            grant.require(kind, path[kind.noun])
     return grant
 
 
@@ -90,8 +96,6 @@ def _objection(grant: Grant, route: Route, path: Mapping[str, str]) -> str | Non
     elif not grant.has(*route.access):
         scopes = " or ".join(f"`{scope}`" for scope in route.access)
         return f"This needs a key with the scope {scopes}."
-    elif grant.apps and not (grant.covers(path["app"]) if "app" in path else route.is_about_apps):
-        return f"This key is limited to the apps {', '.join(grant.apps)}. Use another key."
     return None
 
 

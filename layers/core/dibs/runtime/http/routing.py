@@ -1,6 +1,6 @@
 """How a feature declares a route. One declaration checks access, parses input and documents it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import Enum, auto
 from typing import Annotated, Any, TypeVar
 
@@ -10,6 +10,7 @@ from dibs.model.codec import first_to_fit, plain
 from dibs.model.fields import Name, Page, Reference, line
 from dibs.model.ids import digest
 from dibs.model.keys import Scope
+from dibs.model.limits import Limit
 from dibs.model.problems import Code, Problem
 from dibs.runtime.keys.grants import Grant
 
@@ -40,11 +41,12 @@ class Request(Struct, frozen=True):
         # The standard quotes the value, and most clients do not.
         return self.headers.get("idempotency-key", "").strip('" ') or None
 
-    def fingerprint(self, body: object) -> str:
+    def fingerprint(self, body: object, *, without: Collection[str] = ()) -> str:
         """What a resend must match. Empty if the request has no Idempotency-Key."""
         if not self.idempotency_key:
             return ""
-        return digest(*self.path.values(), json.encode(plain(body), order="sorted").decode())[:8]
+        fields = {name: value for name, value in plain(body).items() if name not in without}
+        return digest(*self.path.values(), json.encode(fields, order="sorted").decode())[:8]
 
 
 class Reply(Struct, frozen=True):
@@ -74,12 +76,14 @@ class Route(Struct, frozen=True, kw_only=True):
     refusals: Sequence[Code] = ()
     headers: Mapping[str, object] = {}
     largest_body: int = LARGEST_BODY
-    filters_apps: bool = False
-    """The route hides the apps that the key does not cover, so limited keys may call it."""
+    checks_limits: Sequence[Limit] = ()
+    """The route itself keeps a key to these of its limits. Those in its path are checked for it."""
 
-    @property
-    def is_about_apps(self) -> bool:
-        return self.filters_apps or "{app}" in self.key
+    def is_within(self, limits: Collection[Limit]) -> bool:
+        """Whether a key with these limits may call it at all."""
+        return not limits or any(
+            kind in self.checks_limits or f"{{{kind.noun}}}" in self.key for kind in limits
+        )
 
     @property
     def body(self) -> Any:

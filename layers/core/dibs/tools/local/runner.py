@@ -17,7 +17,7 @@ from dibs import wiring
 from dibs.config.schema import Config
 from dibs.features.keys.signing import ensure_keyring
 from dibs.model.keys import KeyRequest, Scope
-from dibs.runtime.keys.grants import issue_key
+from dibs.runtime.keys.signed import issue_key
 from dibs.system.aws import Aws
 from dibs.system.telemetry import logger
 from dibs.tools.local import all_mail
