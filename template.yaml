@@ -329,7 +329,10 @@ Resources:
         Statement:
           - Effect: Allow
             Action: ssm:GetParameters
-            Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/dibs/${AWS::StackName}/config
+            Resource:
+              - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/dibs/${AWS::StackName}/config
+              # Whoever changes a claim stops the work of keys that were revoked.
+              - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/dibs/${AWS::StackName}/revoked
 
   ReadsCredentials:
     Type: AWS::IAM::ManagedPolicy
@@ -554,6 +557,7 @@ Resources:
         CreateKey: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: /v1/keys}}
         ListKeys: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: /v1/keys}}
         RevokeKey: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/keys/{id}"}}
+        ListEvents: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: /v1/events}}
         ListApps: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: /v1/apps}}
         GetApp: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/apps/{app}"}}
         ListQueue: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/apps/{app}/queue"}}
@@ -1135,6 +1139,9 @@ Resources:
         ]}
 
 Outputs:
+  Format:
+    Description: The stored format, by which `dibs config push` knows what the stack can read.
+    Value: "3"
   Url:
     Value: !If [HasPublicUrl, !Ref PublicUrl, !Sub "https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}"]
   SettingsPath:

@@ -41,7 +41,7 @@ class Stack:
         )
         self.keyring = ensure_keyring(services.settings, services.clock.now())
         self.key = issue_key(
-            self.keyring, KeyRequest(scopes=[Scope.ADMIN]), services.clock.now()
+            self.keyring, KeyRequest(scopes=[Scope.ADMIN], name="admin"), services.clock.now()
         ).key
 
     def event(self, route, body=None, key=None, query="", **parameters):

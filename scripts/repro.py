@@ -47,7 +47,9 @@ class Repro:
         settings = Settings(self.aws, self.clock, "/dibs/dibs", timedelta(0))
         settings.push_config(convert({"orchestrator": hook, "channels": {"ops": hook}}, Config))
         self.keyring = ensure_keyring(settings, self.clock.now())
-        key = issue_key(self.keyring, KeyRequest(scopes=[Scope.ADMIN]), self.clock.now())
+        key = issue_key(
+            self.keyring, KeyRequest(scopes=[Scope.ADMIN], name="admin"), self.clock.now()
+        )
         self.values = {"KEY": key.key, "NOW": self.clock.now().isoformat()}
         mail = {"Key": f"{INCOMING}sample-mail", "Body": b"Subject: A sample\r\n\r\nHello.\r\n"}
         self.aws.client("s3").put_object(Bucket=self.template.values["MailBucket"], **mail)

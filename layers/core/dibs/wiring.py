@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from dibs.runtime.feature import Feature
     from dibs.runtime.http.routing import Route
 
-_FEATURES = "publishes alerts jobs locks inboxes checks workspaces subscribers keys page verify"
+_FEATURES = (
+    "publishes alerts jobs locks inboxes checks workspaces subscribers keys events page verify"
+)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""What subscribers are told about a change to an app or a job. Pure."""
+"""What subscribers are told. Pure."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -10,6 +10,7 @@ from dibs.config.schema import Config
 from dibs.config.subscribers import EventType
 from dibs.model.codec import narrowed
 from dibs.model.effects import Effect
+from dibs.model.events import LoggedEvent
 from dibs.model.ids import digest
 from dibs.model.jobs import Run
 from dibs.model.publishes import Deployment
@@ -54,6 +55,14 @@ class RunEvent(ToSubscriber, kw_only=True, tag="RunEvent"):
         return f"job {self.run.job}"
 
 
+class EventLogged(ToSubscriber, kw_only=True, tag="EventLogged"):
+    logged: LoggedEvent
+
+    @property
+    def subject(self) -> str:
+        return "event log"
+
+
 def deployment_events(old: Claim[Any], new: Claim[Any], config: Config) -> Iterator[Effect]:
     """One write may end many deployments and start the next, which is told last."""
     for build in (*new.ended_since(old), *new.holders):
@@ -74,6 +83,11 @@ def run_events(old: Claim[Run], new: Claim[Run], config: Config) -> Iterator[Eff
             config, EventType.RUN_FINISHED, new.name, run.id, run.finished_at
         ):
             yield RunEvent(**envelope, run=run)
+
+
+def log_events(logged: LoggedEvent, config: Config) -> Iterator[Effect]:
+    for envelope in _envelopes(config, EventType.EVENT_LOGGED, "", logged.id, logged.at):
+        yield EventLogged(**envelope, logged=logged)
 
 
 def _envelopes(

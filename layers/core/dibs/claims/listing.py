@@ -31,7 +31,9 @@ def page(
     `views_of` reads a page's names, and leaves out any that should not be shown.
     """
     limit = next((each for each in grant.limits if each.noun == kind.kind), None)
-    prefixes = [each.removesuffix("*") for each in grant.limits[limit]] if limit else [""]
+    patterns = grant.limits[limit] if limit else ["*"]
+    prefixes = [each[:-1] for each in patterns if each.endswith("*")]
+    also = [*also, *views_of(sorted({each for each in patterns if not each.endswith("*")}))]
     after, words = query.after or "", (query.search or "").casefold().split()
 
     def names(start: str | None, page_size: int) -> Iterator[str]:

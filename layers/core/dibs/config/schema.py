@@ -46,7 +46,9 @@ class Config(Section, kw_only=True, dict=True):
 
     def over(self, defaults: Self) -> Self:
         """This configuration, with the sections that it leaves out taken from `defaults`."""
-        missing = {n: getattr(defaults, n) for n in self.__struct_fields__ if not getattr(self, n)}
+        missing = {
+            n: getattr(defaults, n) for n in Config.__struct_fields__ if not getattr(self, n)
+        }
         merged = structs.replace(self, **missing | {"inboxes": defaults.inboxes | self.inboxes})
         merged.has_default_channels = not self.channels
         return merged

@@ -15,11 +15,12 @@ class EventType(Choice):
     DEPLOYMENT_STARTED = "deployment.started"
     DEPLOYMENT_FINISHED = "deployment.finished"
     RUN_FINISHED = "run.finished"
+    EVENT_LOGGED = "event.logged"
 
 
 class Subscriber(Webhook, kw_only=True):
     events: Annotated[list[EventType], Meta(min_length=1)] | None = None
-    """All of them, if it names none."""
+    """If it names none: all but `event.logged`, which tells of keys and alerts too."""
 
     def takes(self, event: EventType) -> bool:
-        return self.events is None or event in self.events
+        return event in self.events if self.events else event is not EventType.EVENT_LOGGED

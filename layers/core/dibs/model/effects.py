@@ -1,5 +1,7 @@
 """Effects: the work that follows from a decision, as it travels through the queues."""
 
+import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -8,6 +10,8 @@ from typing import Any
 from msgspec import Struct
 
 from dibs.model.alerts import Severity
+from dibs.model.events import LoggedEvent
+from dibs.model.verify import is_verify_key, is_verify_name
 
 MESSAGE_FORMAT = 2
 """The newest. A kind of message takes it only when that kind changes."""
@@ -72,6 +76,27 @@ class OwnAlert(Effect, kw_only=True, tag="OwnAlert"):
 
     def describe(self) -> str:
         return f"update its alert {self.key}"
+
+
+class LogEvent(Effect, kw_only=True, tag="LogEvent"):
+    """Adds an event to the log."""
+
+    event: LoggedEvent
+
+    @property
+    def group(self) -> str:
+        """A few, so that a storm of alerts cannot take the account's concurrency."""
+        return f"log {zlib.crc32(self.event.subject.encode()) % 3}"
+
+    def describe(self) -> str:
+        return f"log the event {self.event.action} of {self.event.subject}"
+
+
+def to_log(events: Iterable[LoggedEvent]) -> Iterator[LogEvent]:
+    """What `dibs verify` does is left out, as it is of every list."""
+    for event in events:
+        if not (is_verify_name(event.subject) or is_verify_key(event.subject)):
+            yield LogEvent(id=f"log-{event.id}", event=event)
 
 
 @dataclass

@@ -10,15 +10,15 @@ _NONCE_DIGITS = 12
 def new_id(now: datetime, idempotency_key: str | None = None) -> str:
     """An id that sorts by time. Ids made for the same idempotency key share their nonce."""
     nonce = digest(idempotency_key) if idempotency_key else token_hex(_NONCE_DIGITS // 2)
-    return f"{_time_prefix(now)}{token_hex(2)}{nonce[:_NONCE_DIGITS]}"
+    return f"{time_prefix(now)}{token_hex(2)}{nonce[:_NONCE_DIGITS]}"
 
 
 def id_at(moment: datetime, name: str) -> str:
     """An id that sorts like the others, and is the same each time."""
-    return f"{_time_prefix(moment)}{digest(name)[:16]}"
+    return f"{time_prefix(moment)}{digest(name)[:16]}"
 
 
-def _time_prefix(moment: datetime) -> str:
+def time_prefix(moment: datetime) -> str:
     return f"{round(moment.timestamp() * 1000):012x}"
 
 

@@ -67,10 +67,10 @@ class KeyRequest(Permissions, kw_only=True):
     """Who or what uses the key. Its actions are shown under this name."""
 
 
-def display_name(key_id: str, name: str | None, via: str | None) -> str:
+def display_name(key_id: str, name: str | None, via: str | None) -> str | None:
     """How an actor is shown. Anyone can name an unlisted key, so its maker is shown too."""
     if not via:
-        return name or key_id
+        return name
     return f"{name or 'unnamed key ' + key_id[-6:]} (via {clip(via, _LONGEST_NAME // 2)})"
 
 

@@ -12,6 +12,7 @@ from dibs.config.packing import pack, unpack
 from dibs.config.schema import Config
 from dibs.config.secrets import Secret, redacted
 from dibs.model.codec import decode, encode
+from dibs.model.events import LoggedEvent
 from dibs.model.ids import digest
 from dibs.model.problems import StoreUnreachable
 from dibs.runtime.keys.keyring import Keyring, Revocations
@@ -19,11 +20,19 @@ from dibs.system.aws import Aws, error_code, reaching
 from dibs.system.clock import Clock
 from dibs.system.telemetry import log_fault
 
+MOST_EVENTS = 8
+"""How many of its last changes a parameter remembers, until they are copied to the log."""
+
+
+class PushedConfig(Config, kw_only=True):
+    pushes: list[LoggedEvent] = []
+
+
 # Separate parameters, so that each function's role can be given only those that it needs.
 _KINDS: dict[str, type] = {
     "keyring": Keyring,
     "revoked": Revocations,
-    "config": Config,
+    "config": PushedConfig,
     "credentials": Config,
 }
 _LONGEST_REFRESH = 0.4
@@ -72,9 +81,9 @@ class Settings:
         return revoked
 
     @property
-    def config(self) -> Config:
+    def config(self) -> PushedConfig:
         """The configuration with every secret and destination blanked."""
-        config: Config = self._get("config")
+        config: PushedConfig = self._get("config")
         return config
 
     @property
@@ -91,10 +100,13 @@ class Settings:
         """Make the next read a fresh one."""
         self._cache = {}
 
-    def push_config(self, config: Config) -> None:
+    def push_config(self, config: Config, event: LoggedEvent | None = None) -> None:
+        pushes = [*self.config.pushes, event][-MOST_EVENTS:] if event else []
+        public = redacted(PushedConfig(**structs.asdict(config), pushes=pushes))
+        pack(public)  # So that one which is too large changes neither parameter.
         # Credentials first, so that nothing is routed to a destination before it can be called.
         self._put("credentials", encode(config))
-        self._put("config", redacted(config))
+        self._put("config", public)
 
     def create_keyring(self, keyring: Keyring) -> Keyring:
         """Store the first keyring and return it, or else the one that another caller stored."""

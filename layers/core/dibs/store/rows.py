@@ -13,7 +13,8 @@ from pynamodb.models import Model
 from dibs import __version__
 from dibs.config.schema import Config
 from dibs.model.codec import decode, encode
-from dibs.model.effects import Effect
+from dibs.model.effects import Effect, to_log
+from dibs.model.events import LoggedEvent
 from dibs.model.problems import UnreadableRow
 
 T = TypeVar("T")
@@ -91,6 +92,9 @@ class Row(Model):
     sk = UnicodeAttribute(range_key=True)
     ttl = WholeSeconds(null=True)
     """When DynamoDB may delete the row. That can take days, so nothing relies on it."""
+    action = Json(LoggedEvent, null=True)
+    """What someone did in this write, for the event log. The stream shows each write by itself,
+    so the next rewrite may drop it."""
 
     # The table sets the rest with each write.
     format = Count(null=True)
@@ -107,6 +111,11 @@ class Row(Model):
     def effects(self, old: Self, config: Config) -> Iterable[Effect]:
         """What follows from the change of `old` into this row. Pure."""
         return ()
+
+    def all_effects(self, old: Self, config: Config) -> Iterator[Effect]:
+        yield from self.effects(old, config)
+        if self.action and self.action != old.action:
+            yield from to_log([self.action])
 
     def next_due(self) -> datetime | None:
         """From when the sweep must look at this row. Pure."""

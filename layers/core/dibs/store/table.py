@@ -92,7 +92,10 @@ class Table:
 
     def put(self, row: R, when: Condition | None = None, old: R | None = None) -> Written[R]:
         """Store a whole row. Its effects are those of replacing `old`, by default a blank row."""
-        wakes = row.has_effects() and any(row.effects(old or row.blank(), self._config()))
+        if old and row.action == old.action:
+            row.action = None
+        may_wake = row.has_effects() or row.action
+        wakes = may_wake and any(row.all_effects(old or row.blank(), self._config()))
         row.wake, row.due_at = _WAKE if wakes else None, row.next_due()
         row.due_shard = self._shard("due", row) if row.due_at else None
         row.list_shard = self._shard(row.kind, row) if row.listed else None

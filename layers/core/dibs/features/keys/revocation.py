@@ -8,16 +8,22 @@ from pynamodb.attributes import UnicodeAttribute
 
 from dibs.config.schema import Config
 from dibs.model.effects import Effect
+from dibs.model.events import Actor, Kind
 from dibs.model.ids import digest
 from dibs.model.problems import Code, Rejected
 from dibs.runtime.keys.keyring import Revocations
+from dibs.runtime.keys.names import KeyRow
 from dibs.runtime.keys.signed import expiry_of
 from dibs.runtime.services import Services
 from dibs.store.rows import Json, Row
+from dibs.store.table import Table
 
 MOST_REVOKED = 400
 """As many ids as are sure to fit in one parameter."""
 _RESEND_AFTER = timedelta(seconds=30)
+# Work outlives the key that began it, so an expired key stays on the list for this long. Any
+# claim with such work is looked at every few minutes.
+_WORK_STOPS_WITHIN = timedelta(days=1)
 
 
 class MirrorRevocations(Effect, kw_only=True, tag="MirrorRevocations"):
@@ -34,6 +40,10 @@ class RevokedRow(Row):
     revoked_at = Json(dict[str, datetime], null=True)
     mirrored = UnicodeAttribute(null=True)
     """The `fingerprint` of the ids that Parameter Store was last given."""
+
+    @classmethod
+    def only(cls) -> Self:
+        return cls.named("keys")
 
     @property
     def ids(self) -> frozenset[str]:
@@ -52,27 +62,45 @@ class RevokedRow(Row):
         return max(self.revoked_at.values()) + _RESEND_AFTER if is_behind else None
 
 
-def revoke(services: Services, key_id: str) -> None:
+def revoke(services: Services, key_ids: list[str], actor: Actor, name: str) -> bool:
+    """Whether any was new to the list. `name` is that of the key, or of the keys' ancestor."""
     now = services.clock.now()
     oldest_signer = services.settings.keyring.keys[0]
 
-    def still_matters(revoked_id: str, revoked_at: datetime) -> bool:
-        expiry = expiry_of(revoked_id)
-        return revoked_at >= oldest_signer.signs_from and (expiry is None or expiry > now)
+    def still_matters(key_id: str, revoked_at: datetime) -> bool:
+        expiry = expiry_of(key_id)
+        is_over = expiry and expiry <= now and revoked_at + _WORK_STOPS_WITHIN <= now
+        return revoked_at >= oldest_signer.signs_from and not is_over
 
-    def decide(row: RevokedRow) -> None:
-        revoked = {key_id: now} | (row.revoked_at or {})
-        revoked = {each: at for each, at in revoked.items() if still_matters(each, at)}
-        if len(revoked) > MOST_REVOKED:
+    def decide(row: RevokedRow) -> bool:
+        new = [each for each in key_ids if each not in row.ids]
+        if not new:
+            return False
+        kept = {each: at for each, at in (row.revoked_at or {}).items() if still_matters(each, at)}
+        row.revoked_at = kept | dict.fromkeys(new, now)
+        if len(row.revoked_at) > MOST_REVOKED:
             raise Rejected(
                 Code.LIMIT_REACHED,
-                f"{MOST_REVOKED} unexpired keys are revoked already. Retire their signing key "
-                "with `dibs key rotate` and `dibs key retire`, which ends them all.",
+                f"{len(kept)} keys are revoked already, and {len(new)} more would pass the limit "
+                f"of {MOST_REVOKED}. Retire their signing key with `dibs key rotate` and "
+                "`dibs key retire`, which ends them all.",
             )
-        if revoked != (row.revoked_at or {}):
-            row.revoked_at = revoked
+        row.action = actor.event("key.revoke", Kind.KEY, name, now, ", ".join(new))
+        return True
 
-    services.table.change(services.table.read(RevokedRow.named("keys")), decide)
+    return services.table.change(services.table.read(RevokedRow.only()), decide)
+
+
+def descendants_of(table: Table, key_id: str, now: datetime) -> list[KeyRow]:
+    """The listed keys that come from a key, oldest first, but for those that are long expired."""
+    rows = [r for r in table.read_many([*map(KeyRow.named, table.names(KeyRow))]) if r.listed]
+    family, found = {key_id}, []
+    for row in sorted(rows, key=lambda row: row.record.created_at):
+        if not family.isdisjoint([row.record.created_by, *(row.ancestors or ())]):
+            family.add(row.name)
+            if now < (row.record.expires_at or now) + _WORK_STOPS_WITHIN:
+                found.append(row)
+    return found
 
 
 def sweep(services: Services, row: RevokedRow) -> None:
@@ -81,7 +109,7 @@ def sweep(services: Services, row: RevokedRow) -> None:
 
 def mirror(services: Services, _effect: MirrorRevocations) -> None:
     """If the list has changed meanwhile, the row stays due, and is mirrored again."""
-    pushed = services.table.read(RevokedRow.named("keys"))
+    pushed = services.table.read(RevokedRow.only())
     services.settings.push_revoked(Revocations(pushed.ids))
 
     def note(row: RevokedRow) -> None:

@@ -2,14 +2,22 @@
 
 import re
 
-from dibs.features.keys import records
-from dibs.features.keys.records import KeyRow
-from dibs.features.keys.revocation import RevokedRow, revoke
+from dibs.features.keys import creation
+from dibs.features.keys.revocation import RevokedRow, descendants_of, revoke
 from dibs.model.fields import Page, PageQuery
-from dibs.model.keys import KEY_ID_PATTERN, KeyRequest, KeyView, NewKey, Revoked, Scope
+from dibs.model.keys import (
+    KEY_ID_PATTERN,
+    KeyRequest,
+    KeyView,
+    NewKey,
+    Revoked,
+    RevokeQuery,
+    Scope,
+)
 from dibs.model.problems import Code, Rejected
 from dibs.runtime.http.resends import RequestRow, first_arrival
 from dibs.runtime.http.routing import IDEMPOTENT, Reply, Request, Router
+from dibs.runtime.keys.names import KeyRow, name_of
 from dibs.runtime.services import Services
 from dibs.system.telemetry import log
 
@@ -19,10 +27,10 @@ router = Router()
 @router.route("POST /v1/keys", [Scope.ADMIN], answers={201: NewKey}, headers=IDEMPOTENT)
 def create_key(services: Services, request: Request, body: KeyRequest) -> Reply:
     """Create an API key. The key itself is not stored."""
-    table, by = services.table, str(request.grant.key_id)
+    table, maker = services.table, request.grant
     first = first_arrival(table, RequestRow.of(request, body, services.clock.now()))
-    key = records.create(table, services.settings.keyring, body, by, first.at, first.id)
-    log("key created", key_id=key.id, scopes=body.scopes, apps=body.apps, by=by)
+    key = creation.create(table, services.settings.keyring, body, maker, first.at, first.id)
+    log("key created", key_id=key.id, scopes=body.scopes, apps=body.apps, by=maker.key_id)
     return Reply(201, key)
 
 
@@ -30,9 +38,7 @@ def create_key(services: Services, request: Request, body: KeyRequest) -> Reply:
 def list_keys(services: Services, request: Request, query: PageQuery) -> Reply:
     """List the keys, but for those that were made to last an hour at most."""
     page = services.table.page(KeyRow, query)
-    revoked = services.table.read(RevokedRow.named("keys")).ids
-    keyring, now = services.settings.keyring, services.clock.now()
-    return Reply(200, Page([row.view(keyring, revoked, now) for row in page.items], page.next))
+    return Reply(200, Page(_views(services, page.items), page.next))
 
 
 @router.route(
@@ -41,14 +47,26 @@ def list_keys(services: Services, request: Request, query: PageQuery) -> Reply:
     answers={200: Revoked},
     refusals=[Code.NOT_FOUND, Code.LIMIT_REACHED],
 )
-def revoke_key(services: Services, request: Request) -> Reply:
-    """Revoke an id, with a record or not. A key that has it stops working within a minute."""
-    key_id = request.path["id"]
+def revoke_key(services: Services, request: Request, query: RevokeQuery) -> Reply:
+    """Revoke an id, with a record or not. Within a minute, its key and that key's work stop."""
+    table, key_id, actor = services.table, request.path["id"], request.actor(query.reason)
     if not re.fullmatch(KEY_ID_PATTERN, key_id):
         raise Rejected(Code.NOT_FOUND, "No key has that id. Pass the id that starts with `key_`.")
-    revoke(services, key_id)
-    log("key revoked", key_id=key_id, by=request.grant.key_id)
-    row = services.table.read(KeyRow.named(key_id))
-    keyring, now = services.settings.keyring, services.clock.now()
-    record = row.view(keyring, frozenset([key_id]), now) if row.stored else None
-    return Reply(200, Revoked(key_id, record))
+    now = services.clock.now()
+    row, name = table.read(KeyRow.named(key_id)), name_of(table, key_id)
+    revoke(services, [key_id], actor, name)
+    log("key revoked", key_id=key_id, by=actor.key_id)
+    descendants = descendants_of(table, key_id, now)
+    # Until one is revoked it can make more, so look again after each round.
+    while query.descendants and revoke(services, [r.name for r in descendants], actor, name):
+        descendants = descendants_of(table, key_id, now)
+    record = _views(services, [row])[0] if row.stored else None
+    return Reply(200, Revoked(key_id, record, _views(services, descendants)))
+
+
+def _views(services: Services, rows: list[KeyRow]) -> list[KeyView]:
+    revoked = services.table.read(RevokedRow.only()).ids
+    views = [row.view(services.settings.keyring, revoked, services.clock.now()) for row in rows]
+    for view in views:
+        view.creator = view.creator or name_of(services.table, view.created_by)
+    return views

@@ -2,8 +2,9 @@
 
 from datetime import datetime, timedelta
 
+from dibs.model.events import Actor, Kind
 from dibs.runtime.keys.keyring import Keyring, SigningKey
-from dibs.runtime.settings import Settings
+from dibs.runtime.settings import MOST_EVENTS, Settings
 
 # Every function has read the new key before any function signs with it.
 _SPREADING = timedelta(minutes=2)
@@ -15,17 +16,20 @@ def ensure_keyring(settings: Settings, now: datetime) -> Keyring:
     return found if found.keys else settings.create_keyring(Keyring([SigningKey.new(now)]))
 
 
-def rotate(settings: Settings, now: datetime) -> SigningKey:
+def rotate(settings: Settings, actor: Actor, now: datetime) -> SigningKey:
     """Add a signing key. Everything that the older ones signed keeps working."""
-    new = SigningKey.new(now + _SPREADING)
-    settings.push_keyring(Keyring([*ensure_keyring(settings, now).keys, new]))
+    old, new = ensure_keyring(settings, now), SigningKey.new(now + _SPREADING)
+    event = actor.event("key.rotate", Kind.KEY, f"signing key {new.id}", now)
+    settings.push_keyring(Keyring([*old.keys, new], events=[*old.events, event][-MOST_EVENTS:]))
     return new
 
 
-def retire(settings: Settings, now: datetime) -> list[SigningKey]:
+def retire(settings: Settings, actor: Actor, now: datetime) -> list[SigningKey]:
     """Drop the keys that no longer sign, which ends every API key and token that they signed."""
-    keys = settings.keyring.keys
-    retired = [key for key in keys if key.signs_from <= now][:-1]
+    old = settings.keyring
+    retired = [key for key in old.keys if key.signs_from <= now][:-1]
     if retired:
-        settings.push_keyring(Keyring(keys[len(retired) :]))
+        subject = f"signing key {', '.join(key.id for key in retired)}"
+        events = [*old.events, actor.event("key.retire", Kind.KEY, subject, now)]
+        settings.push_keyring(Keyring(old.keys[len(retired) :], events=events[-MOST_EVENTS:]))
     return retired

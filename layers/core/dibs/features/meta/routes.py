@@ -10,6 +10,7 @@ from dibs.features.meta.openapi import document
 from dibs.model.keys import Scope
 from dibs.model.limits import Limit
 from dibs.runtime.http.routing import Access, Reply, Request, Route, Router
+from dibs.runtime.keys.names import name_of
 from dibs.runtime.services import Services
 
 
@@ -41,7 +42,7 @@ def router_for(all_routes: Callable[[], Iterable[Route]]) -> Router:
         return Reply(200, Health("ok"))
 
     @router.route("GET /v1/me", list(Scope), answers={200: Me}, checks_limits=list(Limit))
-    def me(_services: Services, request: Request) -> Reply:
+    def me(services: Services, request: Request) -> Reply:
         """Say what the caller's key may do."""
         grant, allowed, needs = request.grant, [], {}
         for route in all_routes():
@@ -52,8 +53,8 @@ def router_for(all_routes: Callable[[], Iterable[Route]]) -> Router:
             else:
                 needs[route.key] = list(route.access)
         limits = {kind.value: grant.limits.get(kind) for kind in Limit}
-        scopes = sorted(grant.scopes)
-        return Reply(200, Me(grant.key_id, grant.actor, scopes, allowed, needs, **limits))
+        name = grant.actor or name_of(services.table, str(grant.key_id))
+        return Reply(200, Me(grant.key_id, name, sorted(grant.scopes), allowed, needs, **limits))
 
     @router.route("GET /openapi.json", Access.ANYONE, answers={200: dict[str, Any]})
     def openapi(_services: Services, _request: Request) -> Reply:

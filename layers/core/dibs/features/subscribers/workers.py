@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from dibs.claims.events import DeploymentEvent, RunEvent, ToSubscriber
+from dibs.claims.events import DeploymentEvent, EventLogged, RunEvent, ToSubscriber
 from dibs.features.publishes.actions import with_source
 from dibs.model.effects import DeliveryFailed
 from dibs.runtime.outbox.deliver import report_undeliverable
@@ -19,6 +19,10 @@ def send_deployment(services: Services, effect: DeploymentEvent) -> None:
 
 def send_run(services: Services, effect: RunEvent) -> None:
     _send(services, effect, {"run": effect.run})
+
+
+def send_logged(services: Services, effect: EventLogged) -> None:
+    _send(services, effect, {"event": effect.logged})
 
 
 def give_up(services: Services, effect: ToSubscriber, cause: str) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 from msgspec import Struct, json
 
 from dibs.model.codec import first_to_fit, plain
+from dibs.model.events import Actor
 from dibs.model.fields import Name, Page, Reference, line
 from dibs.model.ids import digest
 from dibs.model.keys import Scope
@@ -40,6 +41,9 @@ class Request(Struct, frozen=True):
     def idempotency_key(self) -> str | None:
         # The standard quotes the value, and most clients do not.
         return self.headers.get("idempotency-key", "").strip('" ') or None
+
+    def actor(self, reason: str | None = None) -> Actor:
+        return Actor(self.grant.actor, self.grant.key_id, reason)
 
     def fingerprint(self, body: object, *, without: Collection[str] = ()) -> str:
         """What a resend must match. Empty if the request has no Idempotency-Key."""

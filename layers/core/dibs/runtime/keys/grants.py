@@ -32,7 +32,7 @@ class Grant(Struct, frozen=True):
     """For a claim token: the key that made the claim has been revoked."""
 
     @property
-    def actor(self) -> str:
+    def actor(self) -> str | None:
         return display_name(self.key_id or "", self.name, self.via)
 
     @property

@@ -8,6 +8,8 @@ from typing import Any, Self
 import jwt
 from msgspec import Struct
 
+from dibs.model.events import LoggedEvent
+
 _ALGORITHM = "HS256"
 
 
@@ -29,6 +31,8 @@ class Keyring(Struct):
 
     keys: list[SigningKey] = []
     format: int = 1
+    events: list[LoggedEvent] = []
+    """The last rotations and retirements."""
 
     def signer(self, now: datetime) -> SigningKey:
         return ([key for key in self.keys if key.signs_from <= now] or self.keys[:1])[-1]

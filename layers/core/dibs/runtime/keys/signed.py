@@ -37,9 +37,9 @@ def issue_key(
     expiry = min([expiry, *(int(at.timestamp()) for at in map(expiry_of, makers) if at)])
     # The id holds the expiry, so that a revocation can be forgotten once the key has expired.
     key_id = f"key_{expiry:09x}{nonce}"
-    claims = {"jti": key_id, "scopes": sorted(set(request.scopes)), "name": request.name}
+    claims: dict[str, Any] = {"jti": key_id, "scopes": sorted(set(request.scopes))}
     claims |= {kind.value: patterns for kind, patterns in request.limits.items()}
-    key = _signed(keyring, claims | {"via": via, "makers": list(makers)}, now)
+    key = _signed(keyring, claims | {"name": request.name, "via": via, "makers": list(makers)}, now)
     if len(key) > _LONGEST_KEY:
         raise Invalid("", "names more than fits in one key; use prefixes, or several keys")
     return NewKey(key_id, key, expiry_of(key_id))

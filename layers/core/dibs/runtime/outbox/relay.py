@@ -35,6 +35,6 @@ def relay(services: Services, features: Sequence[Feature], old: Item | None, new
     before = after.blank()
     with suppress(DamagedRow):  # This write has replaced the damage, and may be an alert.
         before = row_type.from_raw_data(old) if old else before
-    for effect in after.effects(before, services.settings.config):
+    for effect in after.all_effects(before, services.settings.config):
         services.outbox.send(effect)
         log("effect queued", effect_id=effect.id)

@@ -112,7 +112,9 @@ def run_locally(options: Options, say: Say) -> Iterator[Ready]:
             smtp = running.enter_context(
                 receiving_mail(template, services.aws, invoke, options.smtp_port)
             )
-        key = issue_key(keyring, KeyRequest(scopes=[Scope.ADMIN]), services.clock.now())
+        key = issue_key(
+            keyring, KeyRequest(scopes=[Scope.ADMIN], name="dibs dev"), services.clock.now()
+        )
         ready.set()
         yield Ready(url, key.key, smtp)
 

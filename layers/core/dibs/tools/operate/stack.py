@@ -13,9 +13,13 @@ from dibs.config.hosts import is_private
 from dibs.config.inboxes import SesInbox
 from dibs.config.publishes import CodeBuildOrchestrator
 from dibs.config.schema import Config
-from dibs.features.keys import records, signing
+from dibs.features.keys import creation, signing
+from dibs.model.codec import convert, plain
+from dibs.model.events import Actor, Kind
+from dibs.model.fields import clip
 from dibs.model.keys import KeyRequest, NewKey, Scope
 from dibs.model.problems import StoreUnreachable
+from dibs.runtime.keys.grants import Grant
 from dibs.runtime.settings import Settings
 from dibs.store.dynamodb import DynamoDB
 from dibs.store.table import Table
@@ -58,15 +62,26 @@ class Stack:
         endpoint = self.aws.client("cloudformation").meta.endpoint_url
         return is_private(urlsplit(endpoint).hostname)
 
-    def create_admin_key(self) -> NewKey:
+    @cached_property
+    def operator(self) -> Actor:
+        """Whoever these AWS credentials belong to. Asking that needs no permission."""
+        arn = self.aws.client("sts").get_caller_identity()["Arn"]
+        return Actor(clip(arn.rpartition(":")[2].split("/", 1)[-1], 90) + " (AWS)")
+
+    def create_admin_key(self, name: str | None = None) -> NewKey:
         store, now = DynamoDB(self.aws, self.resources["Table"]), self.clock.now()
         table = Table(store, self.clock, int(self.parameters["IndexShards"]))
-        keyring = signing.ensure_keyring(self.settings, now)
-        request = KeyRequest(scopes=[Scope.ADMIN], name="admin")
-        return records.create(table, keyring, request, "dibs init", now)
+        keyring, operator = signing.ensure_keyring(self.settings, now), self.operator.name
+        request = convert({"scopes": [Scope.ADMIN], "name": name or operator}, KeyRequest)
+        return creation.create(table, keyring, request, Grant(name=operator), now)
 
     def push(self, config: Config) -> None:
         """Refuses a configuration that needs a part or a network which the stack lacks."""
+        if "Format" not in self.outputs:
+            raise StackError(
+                f"Nothing was pushed. {self.name} runs a version of Dibs that could not read this "
+                "configuration. Upgrade the stack first, or push with that version's `dibs`."
+            )
         if not self.is_emulated and (places := ", ".join(private_places(config))):
             raise StackError(
                 f"Nothing was pushed. {self.name} runs outside your network, and cannot reach the "
@@ -88,7 +103,9 @@ class Stack:
         for name, check in config.checks.items():
             if check.inbox not in config.inboxes and self.parameters["MailDomain"] == "none":
                 raise StackError(f"The check {name} has no inbox. Add [inboxes.{check.inbox}].")
-        self.settings.push_config(config)
+        event = self.operator.event("config.push", Kind.CONFIG, self.name, self.clock.now())
+        event.detail = f"It sets {', '.join(plain(config)) or 'nothing'}"
+        self.settings.push_config(config, event)
 
     def advice_on_alarms(self) -> str | None:
         audience = audience_of(self.aws, self.outputs["Topic"])

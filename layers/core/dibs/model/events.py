@@ -1,0 +1,96 @@
+"""The event log: who did what, and how things ended."""
+
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from dibs.model.durations import Duration
+from dibs.model.fields import Choice, PageQuery, Why, clip
+from dibs.model.ids import id_at, new_id
+
+EVENTS_KEPT_FOR = Duration(days=366)
+_LONGEST_DETAIL = 500
+
+
+class Kind(Choice):
+    """What an event's subject is."""
+
+    APP = "app"
+    JOB = "job"
+    CHECK = "check"
+    LOCK = "lock"
+    ALERT = "alert"
+    SILENCE = "silence"
+    WORKSPACES = "workspaces"
+    KEY = "key"
+    CONFIG = "config"
+
+
+class LoggedEvent(Struct, kw_only=True):
+    id: str
+    """Ids sort by time."""
+    at: datetime
+    actor: str | None
+    """The name of whoever acted, or whose work it was."""
+    key_id: str | None = None
+    action: str
+    """Such as `app.freeze` for what someone did, or `deployment.failed` for how work ended."""
+    kind: Kind
+    subject: str
+    detail: str | None = None
+    reason: str | None = None
+    """As the actor gave it."""
+    attempt_id: str | None = None
+    """The deployment, run or hold that it is about."""
+    host: str | None = None
+
+    def __post_init__(self) -> None:
+        self.detail = self.detail and clip(self.detail, _LONGEST_DETAIL)
+
+
+class Actor(Struct, frozen=True, omit_defaults=True):
+    """Who acts, and why."""
+
+    name: str | None = None
+    """None for a key that carries no name. Its record may have one."""
+    key_id: str | None = None
+    reason: str | None = None
+
+    def event(
+        self,
+        action: str,
+        kind: Kind,
+        subject: str,
+        at: datetime,
+        detail: str | None = None,
+        *,
+        cause: str | None = None,
+        attempt_id: str | None = None,
+        host: str | None = None,
+    ) -> LoggedEvent:
+        """An event that is derived from a row names its `cause`, so that its id is repeatable."""
+        return LoggedEvent(
+            id=id_at(at, f"{action} {subject} {cause}") if cause else new_id(at),
+            at=at,
+            actor=self.name,
+            key_id=self.key_id,
+            action=action,
+            kind=kind,
+            subject=subject,
+            detail=detail,
+            reason=self.reason,
+            attempt_id=attempt_id,
+            host=host,
+        )
+
+
+DIBS = Actor("Dibs")
+
+
+class EventQuery(PageQuery, kw_only=True):
+    since: Duration | None = None
+    """How far back to go. By default, the whole year."""
+    search: Why | None = None
+    """Words that an event must all have, in any field and whatever their case."""
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 50
