@@ -6,6 +6,7 @@ from unittest.mock import Mock
 import pytest
 
 from dibs.features.keys import signing
+from dibs.model.events import DIBS
 from dibs.model.keys import id_of
 from dibs.model.limits import Limit
 from tests.support.shop import Shop
@@ -36,12 +37,12 @@ def test_the_list_says_what_a_key_is_and_who_made_it_but_not_the_key(world):
 
 def test_a_key_is_listed_as_active_only_if_it_works(quick):
     keys = {"retired": create(quick, "retired")}
-    signing.rotate(quick.services.settings, quick.clock.now())
+    signing.rotate(quick.services.settings, DIBS, quick.clock.now())
     quick.advance("3m")
     quick.admin = quick.key("admin")
     keys |= {name: create(quick, name) for name in ("active", "revoked")}
     keys["expired"] = create(quick, "expired", expires_in="2h")
-    signing.retire(quick.services.settings, quick.clock.now())
+    signing.retire(quick.services.settings, DIBS, quick.clock.now())
     assert revoke(quick, keys["revoked"]["id"])["record"]["status"] == "revoked"
     quick.settle()
     quick.advance("3h")

@@ -4,6 +4,7 @@ import json
 import logging
 
 from dibs.features.keys import signing
+from dibs.model.events import DIBS
 from dibs.system.telemetry import logger
 from tests.support.pager import Pager
 from tests.support.shop import Shop
@@ -13,8 +14,8 @@ from tests.support.world import SECRET
 def test_the_signing_key_rotates_with_no_request_refused(quick):
     shop, operator, other = Shop(quick), quick.replica().settings, quick.replica()
     running, old_key = shop.claim(), quick.admin
-    signing.rotate(operator, quick.clock.now())
-    assert signing.retire(operator, quick.clock.now()) == []
+    signing.rotate(operator, DIBS, quick.clock.now())
+    assert signing.retire(operator, DIBS, quick.clock.now()) == []
     for _ in range(8):
         new_key = quick.key("admin")
         assert [quick.get("/v1/apps", key=key, on=other).status for key in (old_key, new_key)] == [
@@ -23,7 +24,7 @@ def test_the_signing_key_rotates_with_no_request_refused(quick):
         ]
         quick.advance("25s")
     assert shop.finish(running).status == 200
-    assert len(signing.retire(operator, quick.clock.now())) == 1
+    assert len(signing.retire(operator, DIBS, quick.clock.now())) == 1
     quick.advance("1m")
     assert [quick.get("/v1/apps", key=key).status for key in (old_key, new_key)] == [401, 200]
 

@@ -1,7 +1,7 @@
 """The life of a claim: acquire, renew, finish, expire. A feature's state supplies the rules."""
 
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
@@ -11,7 +11,9 @@ from dibs.claims.rows import ClaimRow, S
 from dibs.claims.state import A, ClaimRequest
 from dibs.model.claims import Finish, Heartbeat, HeartbeatAnswer
 from dibs.model.codec import decode, encode
+from dibs.model.events import Actor, Kind
 from dibs.model.problems import KEY_REUSED, Problem
+from dibs.runtime.keys.grants import Grant
 from dibs.runtime.services import Services
 from dibs.system.telemetry import record
 
@@ -20,6 +22,7 @@ Rule = Callable[[S, datetime], T]
 """Changes a state, with no I/O. It runs again whenever another writer gets there first."""
 Prepare = Callable[[Any, S], None]
 """Writes what must be stored before a new state is. It gets the old row, and the new state."""
+_DIBS = Grant()
 
 
 class Admitted(Struct, Generic[A], frozen=True):
@@ -63,17 +66,19 @@ def renew(
     row: ClaimRow[S],
     attempt_id: str,
     beat: Heartbeat,
-    promised: timedelta = timedelta(0),
+    token: Grant = _DIBS,
 ) -> HeartbeatAnswer | None:
-    """None if the attempt does not hold the claim.
-
-    `promised` is the `dead_after` that the holder counts on, even if the setting was lowered since.
-    """
+    """None if the attempt does not hold the claim."""
     now = services.clock.now()
-    until = now + max(promised, services.settings.config.claims.dead_after)
-    written = fast_paths.renew(services.table, row, attempt_id, beat, now, until)
-    if written.won:
-        return HeartbeatAnswer(cancel=False)
+    # The holder counts on the `dead_after` that it was told, even if that was lowered since.
+    until = now + max(token.dead_after, services.settings.config.claims.dead_after)
+    if token.is_revoked:
+        row = services.table.read(row)
+    else:
+        written = fast_paths.renew(services.table, row, attempt_id, beat, now, until)
+        if written.won:
+            return HeartbeatAnswer(cancel=False)
+        row = written.row
 
     def rule(state: S, _now: datetime) -> HeartbeatAnswer | None:
         holder = state.holder(attempt_id)
@@ -83,7 +88,7 @@ def renew(
             state.renew(holder, beat, now, until)
         return HeartbeatAnswer(cancel=holder.is_stopping)
 
-    answer = change(services, written.row, rule)
+    answer = change(services, row, rule)
     if answer is None:
         count(row, attempt_id, "claim_lost")
     return answer
@@ -136,6 +141,32 @@ def change_attempt(
     return history.find(services.table, row, apply(services, row, changed), attempt_id)
 
 
+def act(
+    services: Services,
+    row: ClaimRow[S],
+    actor: Actor,
+    action: str,
+    rule: Rule[S, str | None],
+    attempt_id: str | None = None,
+) -> S:
+    """Apply an operator's rule. If that changes anything, the same write holds its event.
+
+    The rule returns the event's detail.
+    """
+    event = None
+
+    def logged(state: S, now: datetime) -> S:
+        nonlocal event
+        before, detail = encode(state), rule(state, now)
+        event = actor.event(action, Kind(row.kind), row.name, now, detail, attempt_id=attempt_id)
+        event = event if encode(state) != before else None
+        return state
+
+    return change(
+        services, services.table.read(row), logged, lambda row, _: setattr(row, "action", event)
+    )
+
+
 def apply(services: Services, row: ClaimRow[S], rule: Rule[S, T]) -> T:
     """Read the row, and `change` it."""
     return change(services, services.table.read(row), rule)
@@ -146,6 +177,8 @@ def change(
 ) -> T:
     """Apply `rule` to the state of a row that has been read, and store what it changed."""
 
+    is_revoked = services.settings.is_revoked
+
     def set_first_expiries(state: S, now: datetime) -> None:
         for holder in state.holders:
             first = services.settings.config.claims.first_expiry(holder, now)
@@ -154,6 +187,9 @@ def change(
     def step(row: ClaimRow[S]) -> T:
         now, state = services.clock.now(), row.load()
         before, ended_before = encode(state), len(state.ended)
+        for each in (*state.queue, *state.holders):
+            if not (each.ended or each.is_stopping) and is_revoked(each.revocable_by):
+                state.stop_revoked(each, now)
         state.pass_time(now)  # This too can grant the claim, and the rule needs its expiry.
         set_first_expiries(state, now)
         outcome = rule(state, now)

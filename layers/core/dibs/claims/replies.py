@@ -18,7 +18,7 @@ FOR_HOLDERS: dict[str, Any] = {"access": Access.HOLDER, "refusals": [Code.CLAIM_
 def heartbeat(
     services: Services, row: ClaimRow[Any], request: Request, beat: Heartbeat
 ) -> Reply | Problem:
-    answer = engine.renew(services, row, request.path["id"], beat, request.grant.dead_after)
+    answer = engine.renew(services, row, request.path["id"], beat, request.grant)
     return Reply(200, answer) if answer else claim_lost(row)
 
 

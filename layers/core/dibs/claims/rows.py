@@ -18,6 +18,7 @@ from dibs.claims.state import Claim, ClaimRequest, tag_of
 from dibs.model.claims import Attempt
 from dibs.model.codec import decode, encode
 from dibs.model.verify import is_verify_name
+from dibs.runtime.keys.names import with_actor
 from dibs.store.expressions import Arguments, parameter
 from dibs.store.rows import Count, Instant, Item, Row, Strings, reading
 from dibs.store.table import Table
@@ -82,7 +83,7 @@ class ClaimRow(Row, Generic[S]):
 
     def present(self, table: Table, attempts: list[Any]) -> list[Any]:
         """Stored attempts as the API shows them."""
-        return attempts
+        return [with_actor(table, each) for each in attempts]
 
     @classmethod
     def has_fewer_holders_than(cls, count: int) -> Condition:

@@ -149,6 +149,18 @@ class Claim(Struct, Generic[A], kw_only=True, omit_defaults=True):
         attempt.url, attempt.error = report.url, None if succeeded else report.error
         self.end(attempt, report.status, now)
 
+    def stop_revoked(self, attempt: A, now: datetime) -> None:
+        """Its key was revoked. Work that has begun keeps its claim until it has stopped."""
+        if attempt in self.holders and self.has_begun(attempt):
+            attempt.cancel_requested, attempt.stopped_by = True, "the revocation of its key"
+            attempt.count_change()
+        else:
+            attempt.error = "Its key was revoked, so it never began."
+            self.end(attempt, Result.CANCELLED, now)
+
+    def has_begun(self, holder: A) -> bool:
+        return True
+
     def expire_lapsed(self, now: datetime) -> list[A]:
         lapsed = [each for each in self.holders if self.has_lapsed(each, now)]
         for each in lapsed:

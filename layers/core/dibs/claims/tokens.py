@@ -1,5 +1,6 @@
 """What a holder is given with its claim: a token for that one attempt, and its timing."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -21,7 +22,9 @@ def with_token(
     unclaimed_window: datetime | None = None,
 ) -> H:
     """The answer to a caller that does the work itself."""
-    credentials = _credentials(services, row.path_of(attempt.id), unclaimed_window)
+    credentials = _credentials(
+        services, row.path_of(attempt.id), unclaimed_window, attempt.revocable_by
+    )
     return kind(**structs.asdict(attempt), **credentials)
 
 
@@ -37,8 +40,9 @@ def holder_details(
 
 
 def _credentials(
-    services: Services, path: str, unclaimed_window: datetime | None
+    services: Services, path: str, unclaimed_window: datetime | None, makers: Sequence[str] = ()
 ) -> dict[str, Any]:
     timing, now = services.settings.config.claims.timing, services.clock.now()
-    token = issue_token(services.settings.keyring, path, now, timing.dead_after, unclaimed_window)
+    keyring = services.settings.keyring
+    token = issue_token(keyring, path, now, timing.dead_after, unclaimed_window, makers)
     return {"token": token, "timing": timing}

@@ -92,7 +92,7 @@ def rotate(options: Namespace) -> None:
     with stack_of(options) as stack:
         from dibs.features.keys import signing
 
-        starts = signing.rotate(stack.settings, stack.clock.now()).signs_from
+        starts = signing.rotate(stack.settings, stack.operator, stack.clock.now()).signs_from
     advice = "After that, replace each API key, and then run `dibs key retire`."
     show(options, {"signs_from": starts}, f"A new key signs from {when(starts)}. {advice}")
 
@@ -102,7 +102,7 @@ def retire(options: Namespace) -> None:
     with stack_of(options) as stack:
         from dibs.features.keys import signing
 
-        count = len(signing.retire(stack.settings, stack.clock.now()))
+        count = len(signing.retire(stack.settings, stack.operator, stack.clock.now()))
     if not count:
         raise Failure("No signing key is out of use. Run `dibs key rotate`, and wait two minutes.")
     show(options, {"retired": count}, "Retired. The older API keys stop working within a minute.")

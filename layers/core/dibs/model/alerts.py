@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from dibs.model.codec import Invalid, first_to_fit
 from dibs.model.durations import Duration
-from dibs.model.fields import Choice, Input, Name, PageQuery, clip, line
+from dibs.model.fields import Choice, Input, Name, PageQuery, Why, clip, line
 from dibs.model.verify import KEY_PREFIX
 
 OWN_PREFIX = "dibs/"
@@ -77,6 +77,8 @@ class AlertRequest(Input, kw_only=True):
     dedupe_for: Duration | None = None
     body: str | None = None
     labels: Annotated[dict[str, LabelValue], Meta(max_length=MOST_LABELS)] | None = None
+    reason: Why | None = None
+    """Why it is resolved, for the event log."""
 
     def __post_init__(self) -> None:
         self.key = self.key.strip()
@@ -162,6 +164,7 @@ class AlertView(Alert, kw_only=True):
     until: datetime | None
     """The end of the dedupe window, while that is open."""
     resolved_at: datetime | None
+    resolved_by: str | None = None
     silenced_until: datetime | None
     suppressed: int
     """The repeats of the current window."""
@@ -186,6 +189,7 @@ class TimelineEntry(Struct, omit_defaults=True):
     severity: Severity | None = None
     channel: str | None = None
     detail: str | None = None
+    actor: str | None = None
 
 
 class AlertDetail(AlertView, kw_only=True):

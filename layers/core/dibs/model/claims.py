@@ -64,6 +64,14 @@ class Attempt(Struct, kw_only=True):
     started_at: datetime | None = None
     heartbeat_at: datetime | None = None
     finished_at: datetime | None = None
+    key_id: str | None = None
+    actor: str | None = None
+    """The name of the key that asked for it."""
+    key_makers: tuple[str, ...] = ()
+    """If that key is unlisted: what it ends with."""
+    cancel_requested: bool = False
+    stopped_by: str | None = None
+    """The name of whoever cancelled or broke it."""
 
     @property
     def ended(self) -> bool:
@@ -72,7 +80,12 @@ class Attempt(Struct, kw_only=True):
     @property
     def is_stopping(self) -> bool:
         """Its holder was asked to stop, so heartbeats no longer extend its claim."""
-        return False
+        return self.cancel_requested
+
+    @property
+    def revocable_by(self) -> tuple[str, ...]:
+        """Revoking any of these stops the work. Empty unless a key's owner does the work."""
+        return (self.key_id, *self.key_makers) if self.key_id else ()
 
     @property
     def deadline(self) -> datetime | None:

@@ -42,7 +42,7 @@ class LoggedEvent(Struct, kw_only=True):
     reason: str | None = None
     """As the actor gave it."""
     attempt_id: str | None = None
-    """The deployment, run or hold that it is about."""
+    """The deployment, run, hold or silence that it is about."""
     host: str | None = None
 
     def __post_init__(self) -> None:

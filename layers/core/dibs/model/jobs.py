@@ -53,6 +53,8 @@ class RunRequest(Terms, kw_only=True):
     """The start of one past window to run, whatever has run since."""
     again: bool = False
     """Run `window` even if it has succeeded."""
+    host: Annotated[str, line(255)] | None = None
+    """Where it runs, for people to read."""
 
     def __post_init__(self) -> None:
         super().__post_init__()  # First, since `cron` may name a zone or be an `@every`.
@@ -79,6 +81,7 @@ class Pause(Struct, omit_defaults=True):
     since: datetime
     key_id: str | None
     reason: str | None = None
+    actor: str | None = None
 
 
 class Span(Struct):
@@ -111,6 +114,13 @@ class Run(Attempt, kw_only=True):
     """How long it took; for a check, how long its mail took."""
     reason: str | None = None
     """Why a check missed, or a URL failed: `no_mail`, say, or "its URL at a.test answered 404"."""
+    host: str | None = None
+    started_by_dibs: bool = False
+    """It was asked for with a key, and Dibs called the job's URL."""
+
+    @property
+    def revocable_by(self) -> tuple[str, ...]:
+        return () if self.started_by_dibs else super().revocable_by
 
 
 class HeldRun(Run, kw_only=True):

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from dibs.model.claims import Attempt, Finish, Timing
 from dibs.model.codec import Invalid, encode
 from dibs.model.durations import Duration
-from dibs.model.fields import Choice, Input, Waited, WaitSeconds, clip, line, shaped
+from dibs.model.fields import Choice, Input, Waited, WaitSeconds, Why, clip, line, shaped
 
 LARGEST_SOURCE = 4_096
 DEEPEST_SOURCE = 16
@@ -68,6 +68,8 @@ class RedeployRequest(Input, kw_only=True):
     built_by: Builder = Builder.ORCHESTRATOR
     timeout: Duration | None = None
     requested_by: Annotated[str, line(100)] | None = None
+    reason: Why | None = None
+    """Why it rolls back or is forced, for the event log."""
 
 
 class PublishRequest(RedeployRequest, kw_only=True):
@@ -107,7 +109,6 @@ class Deployment(Attempt, kw_only=True):
     built_by: Builder
     status: Status
     version: int = 0
-    cancel_requested: bool = False
     doubt: Doubt | None = None
     ended_by_timeout: bool = False
     superseded_by: str | None = None
@@ -118,8 +119,8 @@ class Deployment(Attempt, kw_only=True):
     timeout: Duration | None = None
     rollback_to: str | None = None
     """For a rollback: the deployment that it repeats."""
-    key_id: str | None = None
     requested_by: str | None = None
+    reason: str | None = None
     created_at: datetime
 
     @property
@@ -129,8 +130,8 @@ class Deployment(Attempt, kw_only=True):
         return f"the rollback to {name}" if self.rollback_to and self.revision else name
 
     @property
-    def is_stopping(self) -> bool:
-        return self.cancel_requested
+    def revocable_by(self) -> tuple[str, ...]:
+        return super().revocable_by if self.built_by is Builder.CALLER else ()
 
     @property
     def was_deserted(self) -> bool:
@@ -159,6 +160,7 @@ class Freeze(Struct):
     reason: str
     until: datetime | None
     key_id: str | None
+    actor: str | None = None
 
 
 class AppView(Struct):

@@ -1,5 +1,6 @@
 """Silences."""
 
+import re
 from datetime import datetime
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from dibs.model.alerts import Alert, Key, Severity
 from dibs.model.codec import Invalid, encode
 from dibs.model.durations import Duration
 from dibs.model.fields import line
+from dibs.model.limits import Limit
 from dibs.model.matching import Matcher, check_prefix, has_prefix, listed
 from dibs.model.verify import is_verify_key
 
@@ -44,6 +46,26 @@ class Silence(Matcher, kw_only=True, forbid_unknown_fields=False):
     reason: str | None = None
     set_by: str | None = None
     """The id of the key that set it."""
+    actor: str | None = None
+    """That key's name."""
+
+    @property
+    def subject(self) -> str:
+        return self.prefix or listed(self.match or "*")[0]
+
+    def is_within(self, patterns: list[str]) -> bool:
+        """Whether all that it can mute is covered by a key with these `alerts`."""
+
+        def is_covered(pattern: str, *, is_prefix: bool) -> bool:
+            start = re.split(r"[*?\[]", pattern.strip())[0]
+            is_one_key = start == pattern and not (is_prefix or pattern.endswith("/"))
+            return any(
+                Limit.ALERTS.covers(each, start) and (is_one_key or Limit.ALERTS.prefix_of(each))
+                for each in patterns
+            )
+
+        matches = (is_covered(each, is_prefix=False) for each in listed(self.match or "*"))
+        return is_covered(self.prefix, is_prefix=True) or all(matches)
 
     def mutes(self, alert: Alert, now: datetime) -> bool:
         return (self.starts_at or now) <= now < self.until and self.covers(alert)

@@ -22,8 +22,11 @@ from dibs.model.alerts import (
 )
 from dibs.model.codec import first_to_fit
 from dibs.model.durations import Duration
+from dibs.model.events import Actor
 from dibs.model.fields import Input, clip, one_line
 from dibs.model.ids import digest, new_id
+from dibs.model.limits import Limit
+from dibs.runtime.http.routing import Request
 from dibs.runtime.services import Services
 
 LARGEST_PAYLOAD = 4_000_000
@@ -53,7 +56,7 @@ class AlertmanagerAlert(Struct, rename="camel"):
     ends_at: Time | None = None
     generator_url: str | None = field(default=None, name="generatorURL")
 
-    def event(self, now: datetime, window: Duration) -> Event:
+    def event(self, now: datetime, window: Duration, actor: Actor) -> Event:
         labels, notes = labels_as_text(self.labels), labels_as_text(self.annotations or {})
         name = labels.get("alertname", "alert")
         # To Prometheus, an alert's labels are its identity.
@@ -73,6 +76,7 @@ class AlertmanagerAlert(Struct, rename="camel"):
             at=now,
             window=window,
             source_resolves=True,
+            actor=actor,
             starts_at=_as_stored(self.starts_at),
             ends_at=_as_stored(self.ends_at) if self.status is State.RESOLVED else None,
         )
@@ -84,10 +88,12 @@ class AlertmanagerPayload(Struct, rename="camel"):
 
 
 def take_group(
-    services: Services, group: AlertmanagerPayload, window: Duration | None
+    services: Services, request: Request, group: AlertmanagerPayload, window: Duration | None
 ) -> IntakeAnswer:
     now, intake = services.clock.now(), Intake(services)
-    events = [each.event(now, window or DEFAULT_WINDOW) for each in group.alerts]
+    events = [each.event(now, window or DEFAULT_WINDOW, request.actor()) for each in group.alerts]
+    for event in events:
+        request.grant.require(Limit.ALERTS, event.alert.key)
     events.sort(key=lambda each: (each.alert.severity, not each.is_firing))
     start, messages = _AT_ONCE, []
     while part := first_to_fit(events[start : start + _AT_ONCE], _LARGEST_MESSAGE):

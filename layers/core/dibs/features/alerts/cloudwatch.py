@@ -5,14 +5,18 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
+from msgspec import structs
+
 from dibs.features.alerts.actions import Answer, Intake
 from dibs.features.alerts.events import Event, resolve_of
 from dibs.model.alerts import Alert, Severity, State
+from dibs.model.events import Actor
 from dibs.model.fields import clip, one_line
 from dibs.model.ids import digest
 from dibs.runtime.services import Services
 
 _LONGEST_NAME = 150
+_CLOUDWATCH = Actor("CloudWatch")
 
 
 def take_alarm(services: Services, event: Mapping[str, Any]) -> Answer | None:
@@ -25,7 +29,7 @@ def take_alarm(services: Services, event: Mapping[str, Any]) -> Answer | None:
     event_id, at = digest(key, state["timestamp"]), datetime.fromisoformat(state["timestamp"])
     intake = Intake(services, is_live=False)
     if state["value"] == "OK":
-        return intake.take(resolve_of(key, event_id, at))
+        return intake.take(structs.replace(resolve_of(key, event_id, at), actor=_CLOUDWATCH))
     if state["value"] != "ALARM":
         return None
     description = detail.get("configuration", {}).get("description") or ""
@@ -38,5 +42,12 @@ def take_alarm(services: Services, event: Mapping[str, Any]) -> Answer | None:
         labels={"account": event["account"], "region": event["region"]},
     )
     return intake.take(
-        Event(id=event_id, state=State.FIRING, alert=alert, at=at, source_resolves=True)
+        Event(
+            id=event_id,
+            state=State.FIRING,
+            alert=alert,
+            at=at,
+            source_resolves=True,
+            actor=_CLOUDWATCH,
+        )
     )

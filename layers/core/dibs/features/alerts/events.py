@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from dibs.model.alerts import DEFAULT_WINDOW, Alert, State
 from dibs.model.durations import Duration
+from dibs.model.events import Actor
 
 
 class Event(Struct, kw_only=True, omit_defaults=True):
@@ -25,6 +26,8 @@ class Event(Struct, kw_only=True, omit_defaults=True):
     starts_at: datetime | None = None
     """By the source's clock, if it names its occurrences by their start."""
     ends_at: datetime | None = None
+    actor: Actor | None = None
+    """None for Dibs's own."""
 
     @property
     def is_firing(self) -> bool:

@@ -27,9 +27,13 @@ from dibs.model.alerts import (
     TimelineEntry,
 )
 from dibs.model.codec import Invalid, convert, first_to_fit
+from dibs.model.events import Actor
+from dibs.model.limits import Limit
 from dibs.model.matching import Matcher, check_prefix, has_prefix, listed
 from dibs.model.problems import UnreadableRow
 from dibs.runtime.http.routing import LARGEST_PAGE
+from dibs.runtime.keys.grants import Grant
+from dibs.runtime.keys.names import named
 from dibs.runtime.services import Services
 from dibs.store.rows import Item
 from dibs.system.telemetry import log_fault
@@ -41,11 +45,12 @@ _QUIET = "quiet "
 _FAR_FUTURE = 10**13
 
 
-def page(services: Services, query: AlertQuery) -> AlertPage:
+def page(services: Services, query: AlertQuery, grant: Grant) -> AlertPage:
     check_prefix(query.prefix)
     Matcher(match=query.match, exclude=query.exclude).check_patterns()
     table, now, after = services.table, services.clock.now(), query.after or ""
-    firing = sorted(map(_place, table.indexed("firing", AlertRow, AlertRow.until > now)))
+    entries = map(_place, table.indexed("firing", AlertRow, AlertRow.until > now))
+    firing = sorted(each for each in entries if grant.covers(Limit.ALERTS, each[1]))
     names, matcher = {name for _, name in firing}, _matcher(query)
     wanted = _filter(matcher, query.search)
     start = after.removeprefix(_QUIET) if after.startswith(_QUIET) else None
@@ -56,6 +61,7 @@ def page(services: Services, query: AlertQuery) -> AlertPage:
         (place, name)
         for place, name in chain(firing, quiet)
         if place > after
+        and grant.covers(Limit.ALERTS, name)
         and has_prefix(name, query.prefix or "")
         and _may_take(matcher, place, name)
     )
@@ -83,7 +89,16 @@ def detail(services: Services, name: str) -> AlertDetail | None:
     if not (row.event and services.clock.now() < row.ttl):
         return None
     key, receipts = row.load(), services.table.read(ReceiptsRow.named(name)).channels or {}
-    entries = [TimelineEntry(each.at, each.what, each.severity) for each in key.timeline]
+    entries = [
+        TimelineEntry(
+            each.at,
+            each.what,
+            each.severity,
+            detail=each.actor.reason if each.actor else None,
+            actor=_name_of(services, each.actor),
+        )
+        for each in key.timeline
+    ]
     if key.repeated_at:
         # An escalation begins a new window, and with it a new count.
         count = f"{key.suppressed:,} " if key.suppressed else ""
@@ -96,6 +111,10 @@ def detail(services: Services, name: str) -> AlertDetail | None:
     ]
     (view,) = _views(services, [row])
     return AlertDetail(**structs.asdict(view), timeline=sorted(entries, key=lambda each: each.at))
+
+
+def _name_of(services: Services, actor: Actor | None) -> str | None:
+    return named(services.table, actor).name if actor else None
 
 
 def _is_readable(row: AlertRow) -> bool:
@@ -174,6 +193,7 @@ def _views(services: Services, rows: list[AlertRow]) -> list[AlertView]:
                 raised_at=row.event.at,
                 until=until if until and now < until else None,
                 resolved_at=key.resolve.at if key.resolve else None,
+                resolved_by=_name_of(services, key.resolve.actor) if key.resolve else None,
                 silenced_until=muted_until if key.is_firing(now) else None,
                 suppressed=key.suppressed,
                 repeats=key.repeats,

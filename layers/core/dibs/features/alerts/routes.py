@@ -24,17 +24,19 @@ from dibs.model.alerts import (
     Outcome,
 )
 from dibs.model.codec import Invalid
-from dibs.model.fields import Page
+from dibs.model.fields import Page, ReasonQuery
 from dibs.model.ids import digest, id_at, new_id
 from dibs.model.keys import Scope
+from dibs.model.limits import Limit
 from dibs.model.problems import Code, Problem, Rejected
 from dibs.model.silences import Silence, SilenceRequest
 from dibs.runtime.http.resends import RequestRow, first_arrival, keep_answer
 from dibs.runtime.http.routing import IDEMPOTENT, Reply, Request, Router
+from dibs.runtime.keys.names import with_actor
 from dibs.runtime.services import Services
 from dibs.system.telemetry import log
 
-router = Router()
+router = Router(checks_limits=[Limit.ALERTS])
 
 _WRITERS = [Scope.ALERT]
 _READERS = [Scope.READ, Scope.ALERT]
@@ -49,13 +51,15 @@ _READERS = [Scope.READ, Scope.ALERT]
 )
 def post_alert(services: Services, request: Request, body: AlertRequest) -> Reply | Problem:
     """Raise an alert, unless its key's window is open; or resolve one."""
+    request.grant.require(Limit.ALERTS, body.key)
     now, resend_key = services.clock.now(), request.idempotency_key
     event = Event(
         id=digest(request.grant.key_id or "", body.key, resend_key) if resend_key else new_id(now),
         state=body.status,
         alert=structs.replace(body.alert, title=body.alert.title or body.key),
         at=now,
-        fingerprint=request.fingerprint(body),
+        fingerprint=request.fingerprint(body, without=["reason"]),
+        actor=request.actor(body.reason),
         window=body.window,
     )
     answer = Intake(services).take(event)
@@ -74,18 +78,19 @@ def post_alertmanager(
     services: Services, request: Request, body: AlertmanagerPayload, query: AlertmanagerQuery
 ) -> Reply:
     """Take Alertmanager's webhook. Each of its alerts is raised or resolved by itself."""
-    return Reply(200, take_group(services, body, query.dedupe_for))
+    return Reply(200, take_group(services, request, body, query.dedupe_for))
 
 
 @router.route("GET /v1/alerts", _READERS, answers={200: AlertPage})
-def list_alerts(services: Services, _request: Request, query: AlertQuery) -> Reply:
+def list_alerts(services: Services, request: Request, query: AlertQuery) -> Reply:
     """List or search the alerts, those that fire first. Only `next` says if there are more."""
-    return Reply(200, listing.page(services, query))
+    return Reply(200, listing.page(services, query, request.grant))
 
 
 @router.route("GET /v1/alert", _READERS, answers={200: AlertDetail}, refusals=[Code.NOT_FOUND])
-def get_alert(services: Services, _request: Request, query: AlertKeyQuery) -> Reply:
+def get_alert(services: Services, request: Request, query: AlertKeyQuery) -> Reply:
     """Read one alert, with its timeline. The key is a parameter, since it may have slashes."""
+    request.grant.require(Limit.ALERTS, query.key)
     if (found := listing.detail(services, query.key)) is None:
         raise Rejected(Code.NOT_FOUND, "No alert of the last 30 days has that key. Check it.")
     return Reply(200, found)
@@ -111,7 +116,10 @@ def create_silence(services: Services, request: Request, body: SilenceRequest) -
     del given["duration"]
     given |= {"prefix": body.prefix or "", "starts_at": body.starts_at and starts_at}
     silence = Silence(id=id_at(first.at, first.id), until=until, set_by=by, **given)
-    silences.add(services, silence)
+    if not _may_see(request, silence):
+        raise request.grant.out_of_limits()
+    silence.actor = request.grant.actor
+    silences.add(services, silence, request.actor(body.reason))
     log(
         "silence set",
         silence_id=silence.id,
@@ -125,17 +133,26 @@ def create_silence(services: Services, request: Request, body: SilenceRequest) -
 
 
 @router.route("GET /v1/silences", [*_READERS, Scope.SILENCE], answers={200: Page[Silence]})
-def list_silences(services: Services, _request: Request) -> Reply:
+def list_silences(services: Services, request: Request) -> Reply:
     """List the silences that are in force, or yet to start."""
-    return Reply(200, Page(silences.read(services).active(services.clock.now())))
+    active = silences.read(services).active(services.clock.now())
+    shown = (each for each in active if _may_see(request, each))
+    return Reply(200, Page([with_actor(services.table, each, "set_by") for each in shown]))
 
 
 @router.route(
     "DELETE /v1/silences/{id}", [Scope.SILENCE], answers={204: None}, refusals=[Code.NOT_FOUND]
 )
-def delete_silence(services: Services, request: Request) -> Reply:
+def delete_silence(services: Services, request: Request, query: ReasonQuery) -> Reply:
     """End a silence."""
-    if not silences.remove(services, request.path["id"]):
+    known = {each.id: each for each in silences.read(services).silences or ()}
+    if not ((silence := known.get(request.path["id"])) and _may_see(request, silence)):
         raise Rejected(Code.NOT_FOUND, "No silence has that id. List them to see which are left.")
+    silences.end(services, silence, request.actor(query.reason))
     log("silence ended", silence_id=request.path["id"], by=request.grant.key_id)
     return Reply(204)
+
+
+def _may_see(request: Request, silence: Silence) -> bool:
+    limits = request.grant.limits
+    return not limits or silence.is_within(limits[Limit.ALERTS])

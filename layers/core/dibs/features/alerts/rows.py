@@ -6,13 +6,14 @@ from functools import cache
 from typing import Any, Self
 
 from msgspec import structs
-from pynamodb.attributes import UnicodeAttribute, UnicodeSetAttribute
+from pynamodb.attributes import BooleanAttribute, UnicodeAttribute, UnicodeSetAttribute
 from pynamodb.expressions.operand import Path, Value
 
 from dibs.config.channels import MOST_CHANNELS
 from dibs.config.schema import Config
 from dibs.features.alerts.effects import Notify, notifications
 from dibs.features.alerts.events import Event
+from dibs.features.alerts.logged import events_between
 from dibs.features.alerts.receipts import Receipt
 from dibs.features.alerts.rules import (
     KEPT_FOR,
@@ -24,6 +25,7 @@ from dibs.features.alerts.rules import (
 )
 from dibs.model.alerts import RESEND_AFTER, Happening
 from dibs.model.codec import decode, encode
+from dibs.model.effects import Effect, to_log
 from dibs.model.verify import is_verify_key
 from dibs.store.expressions import Statement, parameter
 from dibs.store.rows import Count, Instant, Item, Json, Row, Strings, reading
@@ -45,6 +47,7 @@ class AlertRow(Row):
     resolve = Json(Event, null=True)
     changed_at = Instant(null=True)
     until = Instant(null=True)
+    has_expired = BooleanAttribute(null=True)
     window_ends = Instant(null=True)
     starts_at = Instant(null=True)
     suppressed = Count(default=0)
@@ -97,14 +100,20 @@ class AlertRow(Row):
         self.ended_at = max((each for each in ends if isinstance(each, datetime)), default=None)
         self.ttl = key.changed_at and (key.window_until or key.changed_at) + KEPT_FOR
 
-    def effects(self, old: Self, config: Config) -> Iterator[Notify]:
+    def effects(self, old: Self, config: Config) -> Iterator[Effect]:
+        yield from self.notifications(old, config)
+        yield from to_log(events_between(old.load(), self.load(), self.name))
+
+    def notifications(self, old: Self, config: Config) -> Iterator[Notify]:
         for before, after in ((old.event, self.event), (old.resolve, self.resolve)):
             if after and not (before and before.id == after.id):
                 yield from notifications(after, config)
 
     def next_due(self) -> datetime | None:
         newest = self.newest
-        return newest.at + RESEND_AFTER if newest and newest.id != self.queued_id else None
+        if newest and newest.id != self.queued_id:
+            return newest.at + RESEND_AFTER
+        return None if self.has_expired else self.until
 
 
 def raise_anew(table: Table, event: Event, now: datetime) -> Written[AlertRow]:

@@ -6,6 +6,7 @@ from msgspec import Struct, structs
 
 from dibs.features.alerts.events import Event
 from dibs.model.alerts import Happening, Reason, Severity
+from dibs.model.events import Actor
 from dibs.model.ids import digest
 from dibs.model.problems import KEY_REUSED, Problem
 
@@ -24,10 +25,12 @@ class Moment(Struct, array_like=True, omit_defaults=True):
     mark: str
     """Of the event's id, by which a resend is recognised."""
     fingerprint: str = ""
+    actor: Actor | None = None
 
     @classmethod
     def of(cls, event: Event, what: Happening) -> "Moment":
-        return cls(event.at, what, event.alert.severity, mark_of(event), event.fingerprint)
+        severity = event.alert.severity
+        return cls(event.at, what, severity, mark_of(event), event.fingerprint, event.actor)
 
 
 class Key(Struct, kw_only=True):
@@ -38,6 +41,8 @@ class Key(Struct, kw_only=True):
     changed_at: datetime | None = None
     until: datetime | None = None
     """It fires until then, unless it is resolved."""
+    has_expired: bool | None = None
+    """The sweep has seen `until` pass, and so logged that."""
     window_ends: datetime | None = None
     """Set where that is sooner than `until`."""
     starts_at: datetime | None = None
@@ -84,7 +89,7 @@ class Key(Struct, kw_only=True):
 
     def open(self, event: Event, what: Happening) -> None:
         self.event, self.resolve, self.changed_at = event, None, event.at
-        self.until, self.window_ends = event.at + event.window, None
+        self.until, self.window_ends, self.has_expired = event.at + event.window, None, None
         if event.source_resolves:
             self.until, self.window_ends = self.until + KEPT_FOR, self.until
         self.starts_at, self.suppressed = event.starts_at, 0

@@ -9,8 +9,11 @@ from dibs.features.alerts.effects import Send
 from dibs.features.alerts.routing import all_names
 from dibs.model.alerts import Alert
 from dibs.model.codec import encode
+from dibs.model.events import Actor, Kind, LoggedEvent
+from dibs.model.matching import Matcher
 from dibs.model.problems import Code, Rejected
 from dibs.model.silences import Silence, muted_until
+from dibs.model.times import TO_THE_SECOND
 from dibs.runtime.services import Services
 from dibs.store.rows import Json, Row
 
@@ -62,17 +65,19 @@ def cached_muted_until(services: Services, alert: Alert, now: datetime) -> datet
     return read(services).muted_until(alert, now)
 
 
-def add(services: Services, silence: Silence) -> None:
+def add(services: Services, silence: Silence, actor: Actor) -> None:
     now = services.clock.now()
 
     def decide(row: SilencesRow) -> None:
-        others = [each for each in row.active(now) if each.id != silence.id]
+        others = row.active(now)
+        if any(each.id == silence.id for each in others):
+            return
         if len(others) >= MOST_SILENCES:
             detail = (
                 f"There are {MOST_SILENCES} silences already. End some, or use a shorter prefix."
             )
             raise Rejected(Code.LIMIT_REACHED, detail)
-        row.silences = [*others, silence]
+        row.silences, row.action = [*others, silence], _event(actor, "silence.set", silence, now)
         if len(encode(row.silences)) > _MOST_BYTES:
             detail = (
                 f"The silences would pass {_MOST_BYTES:,} bytes. End some, or shorten this one."
@@ -83,14 +88,19 @@ def add(services: Services, silence: Silence) -> None:
     services.per_process(_Hint).read_at = None
 
 
-def remove(services: Services, silence_id: str) -> bool:
-    """Whether there was such a silence."""
-
+def end(services: Services, silence: Silence, actor: Actor) -> None:
     def decide(row: SilencesRow) -> None:
-        row.silences = [each for each in row.silences if each.id != silence_id]
+        if silence in (row.silences or []):
+            row.silences = [each for each in row.silences if each != silence]
+            row.action = _event(actor, "silence.end", silence, services.clock.now())
 
-    row = services.table.read(SilencesRow.only())
-    existed = any(each.id == silence_id for each in row.silences or [])
-    if existed:
-        services.table.change(row, decide)
-    return existed
+    services.table.change(services.table.read(SilencesRow.only()), decide)
+
+
+def _event(actor: Actor, action: str, silence: Silence, now: datetime) -> LoggedEvent:
+    """A silence is deleted when it ends, so its event says all that it was."""
+    terms = {name: getattr(silence, name) for name in (*Matcher.__struct_fields__, "include_p0")}
+    parts = [f"{name} {encode(value).decode()}" for name, value in terms.items() if value]
+    since = f"from {silence.starts_at:{TO_THE_SECOND}} " if silence.starts_at else ""
+    detail = ", ".join([f"{since}until {silence.until:{TO_THE_SECOND}}", *parts])
+    return actor.event(action, Kind.SILENCE, silence.subject, now, detail, attempt_id=silence.id)

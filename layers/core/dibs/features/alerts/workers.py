@@ -147,7 +147,7 @@ def sweep_key(services: Services, row: AlertRow) -> None:
     config = services.settings.config
     # A name that has gone may have been renamed, and only the senders can tell to what.
     gone = [receipts.of(name) for name in receipts.channels or () if name not in all_names(config)]
-    for effect in row.effects(row.blank(), config):
+    for effect in row.notifications(row.blank(), config):
         receipt, event = receipts.of(effect.channel), effect.event
         # An alert that an earlier sweep queued is owed or told, and a resolve does not renew it.
         is_owed = not receipt.has_settled(event) and event.id != row.queued_id
@@ -159,6 +159,7 @@ def sweep_key(services: Services, row: AlertRow) -> None:
     def note(row: AlertRow) -> None:
         row.store(row.load())  # This trims the timeline.
         row.queued_id = newest.id
+        row.has_expired = (row.until and row.until <= services.clock.now()) or None
 
     services.table.change(row, note)
 

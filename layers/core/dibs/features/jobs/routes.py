@@ -4,6 +4,8 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 
+from msgspec import structs
+
 from dibs.claims import engine, replies
 from dibs.claims.replies import FOR_HOLDERS
 from dibs.claims.tokens import with_token
@@ -15,7 +17,8 @@ from dibs.features.jobs.rules import Job
 from dibs.features.jobs.scheduler import follow_config
 from dibs.model.claims import Finish, Heartbeat, HeartbeatAnswer
 from dibs.model.codec import Invalid
-from dibs.model.fields import Page, PageQuery
+from dibs.model.events import Actor
+from dibs.model.fields import Page, PageQuery, ReasonQuery
 from dibs.model.jobs import (
     HeldRun,
     JobView,
@@ -61,7 +64,8 @@ def claim_run(services: Services, request: Request, body: RunRequest) -> Reply |
         cause = "must be in the last ten years, and at most 5m ahead; check this host's clock"
         raise Invalid("scheduled_at", cause)
     wanted = request_for(row.name, body, scheduled_at, now, idempotency_key=request.idempotency_key)
-    wanted.fingerprint = request.fingerprint(body)
+    wanted.fingerprint = request.fingerprint(body, without=["host"])
+    wanted.attempt = structs.replace(wanted.attempt, host=body.host, **request.grant.signature)
     wanted.backs_off, wanted.has_hosts_zone = body.back_off, body.host_tz is not None
     if body.window:
         return _held(
@@ -90,7 +94,7 @@ def heartbeat_run(services: Services, request: Request, body: Heartbeat) -> Repl
     # A fail-open run has no claim to lose, though its abandoned write may have made one.
     with suppress(StoreUnreachable):
         services.with_table_deadline(renew)
-    return Reply(200, HeartbeatAnswer(cancel=False))
+    return Reply(200, HeartbeatAnswer(cancel=request.grant.is_revoked))
 
 
 @router.route(f"POST {_RUN}/finish", answers={200: Run}, **FOR_HOLDERS)
@@ -131,6 +135,9 @@ def start_job(services: Services, request: Request, body: StartRequest) -> Reply
     window = body.window or terms.window_at(now)
     engine.apply(services, row, lambda job, now: follow_config(job, terms, now))
     wanted = request_for(row.name, terms, window, now, Starter.TICK, request.idempotency_key)
+    wanted.attempt = structs.replace(
+        wanted.attempt, started_by_dibs=True, **request.grant.signature
+    )
     run = run_by_hand(services, row, wanted, window, again=body.again)
     return run if isinstance(run, Problem) else Reply(202, run)
 
@@ -138,18 +145,19 @@ def start_job(services: Services, request: Request, body: StartRequest) -> Reply
 @router.route(f"PUT {_JOB}/pause", [Scope.JOB], answers={200: JobView})
 def pause_job(services: Services, request: Request, body: PauseRequest) -> Reply:
     """Skip every window until the job is resumed, with no alert. A run under way carries on."""
-    pause = Pause(services.clock.now(), request.grant.key_id, body.reason)
-    return _change(services, request, lambda job, _now: job.pause(pause))
+    actor = request.actor(body.reason)
+    pause = Pause(services.clock.now(), actor.key_id, body.reason, actor.name)
+    return _act(services, request, actor, "job.pause", lambda job, _now: job.pause(pause))
 
 
 @router.route(f"DELETE {_JOB}/pause", [Scope.JOB], answers={200: JobView})
-def resume_job(services: Services, request: Request) -> Reply:
+def resume_job(services: Services, request: Request, query: ReasonQuery) -> Reply:
     """Expect runs again. Nothing is owed for the pause."""
-    return _change(services, request, Job.resume)
+    return _act(services, request, request.actor(query.reason), "job.resume", Job.resume)
 
 
 @router.route(f"DELETE {_JOB}", [Scope.JOB], answers={204: None}, refusals=[Code.CONFIGURED])
-def delete_job(services: Services, request: Request) -> Reply | Problem:
+def delete_job(services: Services, request: Request, query: ReasonQuery) -> Reply | Problem:
     """Stop expecting runs of a job, and resolve its alerts."""
     row = _row(request)
     if row.name in services.settings.config.jobs:
@@ -158,10 +166,14 @@ def delete_job(services: Services, request: Request) -> Reply | Problem:
             f"`dibs config push`, or use `dibs job pause {row.name}`."
         )
         return problem(Code.CONFIGURED, detail)
-    row = services.table.read(row)
-    if not row.stored:
+
+    def rule(job: Job, now: datetime) -> None:
+        if job.terms:
+            job.retire(now)
+
+    if not services.table.read(row).stored:
         raise replies.unknown(row)
-    engine.change(services, row, Job.retire)
+    engine.act(services, row, request.actor(query.reason), "job.delete", rule)
     return Reply(204)
 
 
@@ -183,16 +195,14 @@ def list_runs(services: Services, request: Request, query: PageQuery) -> Reply:
     return views.runs(services, _row(request), services.settings.config.jobs, query)
 
 
-def _change(services: Services, request: Request, change: engine.Rule[Job, None]) -> Reply:
+def _act(
+    services: Services, request: Request, actor: Actor, action: str, rule: engine.Rule[Job, None]
+) -> Reply:
     row, configured = _row(request), services.settings.config.jobs
-
-    def rule(job: Job, now: datetime) -> JobView | None:
-        if row.name in configured:
-            follow_config(job, configured[row.name], now)
-        change(job, now)
-        return views.view_of(job, configured, now)
-
-    if view := engine.apply(services, row, rule):
+    if terms := configured.get(row.name):
+        engine.apply(services, row, lambda job, now: follow_config(job, terms, now))
+    job = engine.act(services, row, actor, action, rule)
+    if view := views.view_of(services, job, configured):
         return Reply(200, view)
     raise replies.unknown(row)
 

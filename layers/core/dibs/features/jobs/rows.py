@@ -12,9 +12,11 @@ from dibs.config.schema import Config
 from dibs.features.jobs.alerts import alerts_between
 from dibs.features.jobs.effects import StartJob, StartScheduled, starts_between
 from dibs.features.jobs.format1 import replay
+from dibs.features.jobs.logged import events_between
 from dibs.features.jobs.requests import WindowRequest
 from dibs.features.jobs.rules import Job
-from dibs.model.effects import Effect
+from dibs.model.effects import Effect, to_log
+from dibs.model.events import Kind
 from dibs.model.ids import digest
 from dibs.model.jobs import HISTORY_KEPT_FOR, Run
 from dibs.model.schedules import Schedule
@@ -50,6 +52,7 @@ class JobRow(ClaimRow[Job]):
         before, after = old.load(), self.load()
         yield from alerts_between(before, after, self.kind)
         yield from starts_between(before, after, self.start_effect)
+        yield from to_log(events_between(before, after, Kind(self.kind)))
         if self.kind == JobRow.kind:  # A check's run would pass for that of a job with its name.
             yield from run_events(before, after, config)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import datetime
+from functools import partial
 
 from dibs.claims import listing, replies
 from dibs.config.jobs import Scheduled
@@ -15,12 +15,14 @@ from dibs.model.listing import ListQuery
 from dibs.model.problems import UnreadableRow
 from dibs.runtime.http.routing import Reply
 from dibs.runtime.keys.grants import Grant
+from dibs.runtime.keys.names import with_actor
 from dibs.runtime.services import Services
 
 Configured = Mapping[str, Scheduled]
 
 
-def view_of(job: Job, configured: Configured, now: datetime) -> JobView | None:
+def view_of(services: Services, job: Job, configured: Configured) -> JobView | None:
+    now, named = services.clock.now(), partial(with_actor, services.table)
     if job.name in configured:
         follow_config(job, configured[job.name], now)
     if not (job.terms and job.next_window):
@@ -30,13 +32,13 @@ def view_of(job: Job, configured: Configured, now: datetime) -> JobView | None:
     return JobView(
         job.name,
         job.terms,
-        job.running,
-        job.ended[0] if job.ended else None,
+        job.running and named(job.running),
+        named(job.ended[0]) if job.ended else None,
         job.next_window,
         [Window(each.start, each.status, each.seconds, each.reason) for each in job.windows],
         is_configured=job.name in configured,
         is_overdue=job.is_overdue(now) or (has_stopped and not job.paused),
-        paused=job.paused,
+        paused=job.paused and named(job.paused),
         owed=job.owed_at(now),
         current_window=job.terms.window_at(now),
         last_ran_at=max(filter(None, starts), default=None),
@@ -46,7 +48,7 @@ def view_of(job: Job, configured: Configured, now: datetime) -> JobView | None:
 
 
 def one(services: Services, row: JobRow, configured: Configured) -> Reply:
-    if view := view_of(services.table.read(row).load(), configured, services.clock.now()):
+    if view := view_of(services, services.table.read(row).load(), configured):
         return Reply(200, view)
     raise replies.unknown(row)
 
@@ -60,7 +62,7 @@ def page(
             with suppress(UnreadableRow):
                 # Read alone, one that is unreadable cannot pass for a job that has yet to run.
                 job = (row if row.stored else services.table.read(row)).load()
-                views.append(view_of(job, configured, services.clock.now()))
+                views.append(view_of(services, job, configured))
         return {view.job: view for view in views if view}
 
     return listing.page(services.table, kind, query, views_of, grant, also=configured)

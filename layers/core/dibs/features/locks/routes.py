@@ -10,7 +10,7 @@ from dibs.features.locks import news
 from dibs.features.locks.rows import LockRow
 from dibs.features.locks.rules import SLOWEST_POLL, HoldRequest, Lock
 from dibs.model.claims import Finish, Heartbeat, HeartbeatAnswer
-from dibs.model.fields import Page, PageQuery
+from dibs.model.fields import Page, PageQuery, ReasonQuery
 from dibs.model.ids import new_id
 from dibs.model.keys import Scope
 from dibs.model.limits import Limit
@@ -18,6 +18,7 @@ from dibs.model.listing import Listing, ListQuery
 from dibs.model.locks import HoldStatus, LockHold, LockRequest, LockView, OwnLockHold, PollQuery
 from dibs.model.problems import Code, Problem
 from dibs.runtime.http.routing import IDEMPOTENT, Access, Reply, Request, Router
+from dibs.runtime.keys.names import named
 from dibs.runtime.services import Services
 from dibs.runtime.waiting import pause_after, poll_after
 
@@ -41,7 +42,12 @@ def take_lock(services: Services, request: Request, body: LockRequest) -> Reply 
     row, now = _row(request), services.clock.now()
     hold_id = new_id(now, request.idempotency_key)
     hold = LockHold(
-        id=hold_id, lock=row.name, status=HoldStatus.WAITING, owner=body.owner, created_at=now
+        id=hold_id,
+        lock=row.name,
+        status=HoldStatus.WAITING,
+        owner=body.owner,
+        created_at=now,
+        **request.grant.signature,
     )
     wanted = HoldRequest(
         attempt=hold,
@@ -100,13 +106,20 @@ def finish_hold(services: Services, request: Request, body: Finish) -> Reply | P
 
 
 @router.route(f"DELETE {_HOLD}", [Scope.OPERATE], answers={200: LockHold})
-def break_hold(services: Services, request: Request) -> Reply:
+def break_hold(services: Services, request: Request, query: ReasonQuery) -> Reply:
     """Free a holder's place at once. If it is alive, it works on until it next heartbeats."""
     row, hold_id = _row(request), request.path["id"]
-    hold = engine.change_attempt(
-        services, row, hold_id, lambda lock, now: lock.break_hold(hold_id, now)
+    actor = named(services.table, request.actor(query.reason))
+
+    def rule(lock: Lock, now: datetime) -> str | None:
+        lock.break_hold(hold_id, now, actor.name)
+        hold = lock.find(hold_id)
+        return ", ".join(filter(None, [hold.actor, hold.owner])) if hold else None
+
+    lock = engine.act(services, row, actor, "lock.unlock", rule, hold_id)
+    return Reply(
+        200, replies.shown(services, row, history.find(services.table, row, lock, hold_id))
     )
-    return Reply(200, replies.shown(services, row, hold))
 
 
 @router.route(f"GET {_LOCK}", _READERS, answers={200: LockView})

@@ -28,11 +28,12 @@ class LockRow(ClaimRow[Lock]):
         self.limit = state.limit
 
     def present(self, table: Table, attempts: list[LockHold]) -> list[LockHold]:
-        return news.restored(table, attempts)
+        return news.restored(table, super().present(table, attempts))
 
     def view(self, table: Table, now: datetime) -> LockView:
         view = self.load().view(now)
         view.holders = self.present(table, view.holders)
+        view.waiters = self.present(table, view.waiters)
         return view
 
 

@@ -86,9 +86,9 @@ class Lock(Claim[LockHold], kw_only=True):
         if hold in self.queue and len(self.holders) + self._line(now).index(hold) < self.limit:
             self._take(hold, now)
 
-    def break_hold(self, hold_id: str, now: datetime) -> None:
+    def break_hold(self, hold_id: str, now: datetime, by: str | None = None) -> None:
         if (hold := self.find(hold_id)) and not hold.ended:
-            hold.error = "An admin broke this hold."
+            hold.error, hold.stopped_by = f"{by or 'An operator'} broke this hold.", by
             self.end(hold, HoldStatus.BROKEN, now)
 
     def expire_lapsed(self, now: datetime) -> list[LockHold]:

@@ -1,11 +1,9 @@
 """What a caller can do to an app's build slot."""
 
-from datetime import datetime
-
 from msgspec import structs
 
 from dibs.claims import engine, history
-from dibs.claims.engine import Admitted, Rule
+from dibs.claims.engine import Admitted
 from dibs.features.publishes import polled, slugs, sources
 from dibs.features.publishes.rows import AppRow
 from dibs.features.publishes.rules import App, BuildRequest
@@ -14,6 +12,7 @@ from dibs.model.claims import Heartbeat
 from dibs.model.ids import new_id
 from dibs.model.problems import Code, Problem, problem
 from dibs.model.publishes import Deployment, PublishRequest, Status
+from dibs.runtime.keys.grants import Grant
 from dibs.runtime.services import Services
 from dibs.runtime.waiting import looks
 from dibs.system.telemetry import record
@@ -26,7 +25,7 @@ def publish(
     idempotency_key: str | None = None,
     *,
     fingerprint: str = "",
-    key_id: str | None = None,
+    by: Grant | None = None,
     rollback_to: str | None = None,
 ) -> Admitted[Build] | Problem:
     polled.keep_claim(services, app)
@@ -35,10 +34,10 @@ def publish(
         id=new_id(now, idempotency_key),
         app=app,
         status=Status.QUEUED,
-        key_id=key_id,
         rollback_to=rollback_to,
         created_at=now,
         **structs.asdict(wanted),
+        **(by.signature if by else {}),
     )
 
     def prepare(row: AppRow, new: App) -> None:
@@ -59,17 +58,6 @@ def publish(
         outcome = "joined" if answer.code == Code.PUBLISH_IN_PROGRESS else answer.code
         record(f"publish.{outcome}", app=app, deployment_id=answer.deployment_id)
     return answer
-
-
-def change_app(services: Services, app: str, rule: Rule[App, None]) -> bool:
-    """False if the app was never published."""
-
-    def if_known(state: App, now: datetime) -> bool:
-        if state.fence:
-            rule(state, now)
-        return bool(state.fence)
-
-    return engine.apply(services, AppRow.named(app), if_known)
 
 
 def watch(

@@ -1,10 +1,11 @@
 """The Publishes section of the API."""
 
+from datetime import datetime
 from typing import Any
 
 from msgspec import structs
 
-from dibs.claims import engine, listing, replies
+from dibs.claims import engine, history, listing, replies
 from dibs.claims.engine import Rule
 from dibs.claims.replies import FOR_HOLDERS, STATUS_OF
 from dibs.claims.tokens import with_token
@@ -12,7 +13,8 @@ from dibs.features.publishes import actions
 from dibs.features.publishes.rows import AppRow
 from dibs.features.publishes.rules import App
 from dibs.model.claims import Heartbeat, HeartbeatAnswer
-from dibs.model.fields import Page, PageQuery
+from dibs.model.events import Actor
+from dibs.model.fields import Page, PageQuery, ReasonQuery
 from dibs.model.ids import new_id
 from dibs.model.keys import Scope
 from dibs.model.limits import Limit
@@ -30,7 +32,9 @@ from dibs.model.publishes import (
     RedeployRequest,
     WatchQuery,
 )
+from dibs.model.times import TO_THE_SECOND
 from dibs.runtime.http.routing import IDEMPOTENT, Reply, Request, Router
+from dibs.runtime.keys.names import named
 from dibs.runtime.services import Services
 from dibs.runtime.waiting import pause_after, poll_after
 
@@ -86,8 +90,10 @@ def _publish(
         row.name,
         wanted,
         request.idempotency_key,
-        fingerprint=request.fingerprint(structs.replace(wanted, requested_by=None)),
-        key_id=request.grant.key_id,
+        fingerprint=request.fingerprint(
+            structs.replace(wanted, requested_by=None), without=["reason"]
+        ),
+        by=request.grant,
         rollback_to=rollback_to,
     )
     if isinstance(answer, Problem):
@@ -124,20 +130,29 @@ def finish(services: Services, request: Request, body: BuildFinish) -> Reply | P
 
 
 @router.route(f"POST {_DEPLOYMENT}/cancel", _WRITERS, answers={202: Deployment})
-def cancel(services: Services, request: Request) -> Reply:
+def cancel(services: Services, request: Request, query: ReasonQuery) -> Reply:
     """Ask a build to stop. The slot frees when its holder finishes or its time runs out."""
     row, wanted = _row(request), request.path["id"]
-    deployment = engine.change_attempt(
-        services, row, wanted, lambda app, now: app.cancel(wanted, now)
-    )
-    return Reply(202, replies.shown(services, row, deployment))
+    actor = named(services.table, request.actor(query.reason))
+
+    def rule(app: App, now: datetime) -> str | None:
+        app.cancel(wanted, now, actor.name)
+        return found.label if (found := app.find(wanted)) else None
+
+    app = engine.act(services, row, actor, "deployment.cancel", rule, wanted)
+    return Reply(202, replies.shown(services, row, history.find(services.table, row, app, wanted)))
 
 
 @router.route(f"DELETE {_APP}", [Scope.OPERATE], answers={204: None})
-def unpublish(services: Services, request: Request) -> Reply:
+def unpublish(services: Services, request: Request, query: ReasonQuery) -> Reply:
     """Take the app down, cancel its builds and free its slug. Its history stays."""
-    event_id = new_id(services.clock.now())
-    _change(services, request, lambda app, now: app.unpublish(event_id, now))
+    take_down_id = new_id(services.clock.now())
+    actor = named(services.table, request.actor(query.reason))
+
+    def rule(app: App, now: datetime) -> None:
+        app.unpublish(take_down_id, now, actor.name)
+
+    _act(services, request, actor, "app.unpublish", rule)
     return Reply(204)
 
 
@@ -145,20 +160,31 @@ def unpublish(services: Services, request: Request) -> Reply:
 def freeze(services: Services, request: Request, body: FreezeRequest) -> Reply:
     """Refuse publishes, and keep queued work waiting. The running build and rollbacks go on."""
     until = services.clock.now() + body.duration if body.duration else None
-    frozen = Freeze(body.reason, until, request.grant.key_id)
-    _change(services, request, lambda app, _now: setattr(app, "freeze", frozen))
+    actor = named(services.table, request.actor(body.reason))
+    frozen = Freeze(body.reason, until, actor.key_id, actor.name)
+
+    def rule(app: App, _now: datetime) -> str | None:
+        app.freeze = frozen
+        return until and f"until {until:{TO_THE_SECOND}}"
+
+    _act(services, request, actor, "app.freeze", rule)
     return Reply(200, frozen)
 
 
 @router.route(f"DELETE {_APP}/freeze", [Scope.OPERATE], answers={204: None})
-def unfreeze(services: Services, request: Request) -> Reply:
+def unfreeze(services: Services, request: Request, query: ReasonQuery) -> Reply:
     """End a freeze, and start the work that was waiting."""
-    _change(services, request, App.unfreeze)
+    _act(services, request, request.actor(query.reason), "app.unfreeze", App.unfreeze)
     return Reply(204)
 
 
-def _change(services: Services, request: Request, rule: Rule[App, None]) -> None:
-    if not actions.change_app(services, request.path["app"], rule):
+def _act(
+    services: Services, request: Request, actor: Actor, action: str, rule: Rule[App, str | None]
+) -> None:
+    def if_known(app: App, now: datetime) -> str | None:
+        return rule(app, now) if app.fence else None
+
+    if not engine.act(services, _row(request), actor, action, if_known).fence:
         raise replies.unknown(_row(request))
 
 

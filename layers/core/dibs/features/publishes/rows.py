@@ -13,10 +13,12 @@ from dibs.config.schema import Config
 from dibs.features.publishes import sources
 from dibs.features.publishes.effects import effects_between
 from dibs.features.publishes.format1 import replay
+from dibs.features.publishes.logged import events_between
 from dibs.features.publishes.rules import App, BuildRequest
 from dibs.features.publishes.work import Build
-from dibs.model.effects import Effect
+from dibs.model.effects import Effect, to_log
 from dibs.model.publishes import AppView, Deployment
+from dibs.runtime.keys.names import with_actor
 from dibs.store.expressions import Arguments, parameter
 from dibs.store.rows import Count, Item
 from dibs.store.table import Table
@@ -45,7 +47,9 @@ class AppRow(ClaimRow[App]):
         self.sole_slug = state.slug if state.slugs == {state.slug} else None
 
     def present(self, table: Table, attempts: list[Build]) -> list[Deployment]:
-        return sources.restored(table, [each.as_heard() for each in attempts])
+        return sources.restored(
+            table, super().present(table, [each.as_heard() for each in attempts])
+        )
 
     def view(self, table: Table, now: datetime) -> AppView:
         app = self.load()
@@ -57,7 +61,7 @@ class AppRow(ClaimRow[App]):
         shown = iter(self.present(table, [each for each in parts if each]))
         live, building, queued, last = (next(shown) if each else None for each in parts)
         is_frozen = app.freeze and (app.freeze.until is None or now < app.freeze.until)
-        freeze = app.freeze if is_frozen else None
+        freeze = with_actor(table, app.freeze) if app.freeze and is_frozen else None
         return AppView(
             app.name, app.slug, live, building, queued, last, len(app.waiting), freeze, app.fence
         )
@@ -66,6 +70,7 @@ class AppRow(ClaimRow[App]):
         before, after = old.load(), self.load()
         yield from effects_between(before, after)
         yield from deployment_events(before, after, config)
+        yield from to_log(events_between(before, after))
 
     @classmethod
     def from_format1(cls, item: Item) -> Item:

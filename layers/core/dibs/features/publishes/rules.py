@@ -51,7 +51,13 @@ class App(Line, kw_only=True):
 
     def next_due(self) -> datetime | None:
         thaw = self.freeze.until if self.freeze else None
-        return min(filter(None, [super().next_due(), thaw, self._blocking_at()]), default=None)
+        # Frozen work can wait for longer than a revocation is kept, so each sweep looks at it.
+        revocable = (each.created_at for each in self.queue if self.freeze and each.revocable_by)
+        times = [super().next_due(), thaw, self._blocking_at(), *revocable]
+        return min(filter(None, times), default=None)
+
+    def has_begun(self, holder: Build) -> bool:
+        return holder.has_begun
 
     def find(self, attempt_id: str) -> Build | None:
         is_live = self.live is not None and self.live.id == attempt_id
@@ -127,18 +133,18 @@ class App(Line, kw_only=True):
         )
         self.end(holder, Status.FAILED, now)
 
-    def cancel(self, deployment_id: str, now: datetime) -> None:
+    def cancel(self, deployment_id: str, now: datetime, by: str | None = None) -> None:
         deployment = self.find(deployment_id)
-        if deployment in self.queue:
-            deployment.cancel_requested = True
-            self.end(deployment, Status.CANCELLED, now)
-        elif deployment in self.holders and not deployment.cancel_requested:
-            deployment.cancel_requested = True
-            deployment.count_change()
+        if deployment and not (deployment.ended or deployment.cancel_requested):
+            deployment.cancel_requested, deployment.stopped_by = True, by
+            if deployment in self.queue:
+                self.end(deployment, Status.CANCELLED, now)
+            else:
+                deployment.count_change()
 
-    def unpublish(self, event_id: str, now: datetime) -> None:
+    def unpublish(self, event_id: str, now: datetime, by: str | None = None) -> None:
         for deployment in (*self.queue, *self.holders):
-            self.cancel(deployment.id, now)
+            self.cancel(deployment.id, now, by)
         self.unpublished = self.unpublished or Unpublished(event_id, self.slug, now)
         self.live = self.slug = None
         self.failing = False

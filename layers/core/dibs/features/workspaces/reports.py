@@ -12,6 +12,7 @@ from msgspec import structs
 from dibs.config.schema import Config
 from dibs.features.workspaces.plan import Plan
 from dibs.model.effects import Effect, OwnAlert
+from dibs.model.events import Actor, Kind
 from dibs.model.ids import new_id
 from dibs.model.problems import Code, Rejected
 from dibs.model.workspaces import MissingReport
@@ -57,7 +58,7 @@ class ReconcilerRow(Row):
         until = self.confirmed_until if is_confirmed else None
         return structs.replace(self.report, confirmed_until=until)
 
-    def confirm(self, report_id: str, now: datetime) -> MissingReport:
+    def confirm(self, report_id: str, actor: Actor, now: datetime) -> MissingReport:
         report = self.view(now)
         if report.id != report_id:
             raise Rejected(
@@ -65,6 +66,9 @@ class ReconcilerRow(Row):
                 "That is not the latest report, so nothing was confirmed. Read the latest with "
                 "`dibs workspace missing`.",
             )
+        if not report.confirmed_until:  # A resend only gives the confirmation more time.
+            detail = f"{report.missing} missing"
+            self.action = actor.event("workspaces.confirm", Kind.WORKSPACES, report.id, now, detail)
         self.confirmed, self.confirmed_until = report.reported_at, now + _CONFIRMED_FOR
         return self.view(now)
 

@@ -71,4 +71,6 @@ def confirm_missing_workspaces(services: Services, request: Request, body: Confi
     """Let the next pass mark a report's workspaces as gone."""
     table, now = services.table, services.clock.now()
     stored = table.read(ReconcilerRow.only())
-    return Reply(200, table.change(stored, lambda row: row.confirm(body.report, now)))
+    return Reply(
+        200, table.change(stored, lambda row: row.confirm(body.report, request.actor(), now))
+    )

@@ -99,13 +99,17 @@ class Route(Struct, frozen=True, kw_only=True):
 
 
 class Router(list[Route]):
-    """The routes of one module."""
+    """The routes of one module, and the details that all of them share."""
+
+    def __init__(self, **shared: Any) -> None:
+        super().__init__()
+        self._shared = shared
 
     def route(
         self, key: str, access: Sequence[Scope] | Access, **details: Any
     ) -> Callable[[Handle], Handle]:
         def declare(handle: Handle) -> Handle:
-            self.append(Route(key=key, access=access, handle=handle, **details))
+            self.append(Route(key=key, access=access, handle=handle, **self._shared, **details))
             return handle
 
         return declare

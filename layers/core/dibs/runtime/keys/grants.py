@@ -1,6 +1,7 @@
 """What a bearer credential allows, and whose it is."""
 
 from datetime import datetime, timedelta
+from typing import Any
 
 from msgspec import Struct
 
@@ -39,6 +40,11 @@ class Grant(Struct, frozen=True):
     def lineage(self) -> tuple[str, ...]:
         """Revoking any of these ends the key."""
         return (self.key_id, *self.makers) if self.key_id else self.makers
+
+    @property
+    def signature(self) -> dict[str, Any]:
+        """The fields by which an attempt names the key that asked for it."""
+        return {"key_id": self.key_id, "actor": self.actor, "key_makers": self.makers}
 
     def has(self, *any_of: Scope) -> bool:
         if Scope.OPERATE in self.scopes and not _BEYOND_OPERATE.issuperset(any_of):

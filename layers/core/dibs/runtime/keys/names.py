@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from msgspec import Struct, structs
 from pynamodb.attributes import UnicodeAttribute
 
+from dibs.model.events import Actor
 from dibs.model.keys import KeyRecord, KeyStatus, KeyView
 from dibs.model.problems import StoreUnreachable
 from dibs.runtime.keys.keyring import Keyring
@@ -46,6 +47,10 @@ def name_of(table: Table, key_id: str) -> str:
     with suppress(StoreUnreachable):
         return _recorded_name(table, key_id) or key_id
     return key_id
+
+
+def named(table: Table, actor: Actor) -> Actor:
+    return structs.replace(actor, name=actor.name or name_of(table, str(actor.key_id)))
 
 
 def with_actor(table: Table, thing: S, id_field: str = "key_id") -> S:

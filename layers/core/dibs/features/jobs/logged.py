@@ -1,0 +1,25 @@
+"""What a change to a job or a check adds to the event log. Pure."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from dibs.features.jobs.rules import Job
+from dibs.model.events import DIBS, Actor, Kind, LoggedEvent
+from dibs.model.jobs import Run, RunStatus
+from dibs.model.times import TO_THE_SECOND
+
+
+def events_between(old: Job, new: Job, kind: Kind) -> Iterator[LoggedEvent]:
+    def event(action: str, run: Run, at: datetime, *more: str | None) -> LoggedEvent:
+        actor = Actor(run.actor, run.key_id) if run.key_id else DIBS
+        detail = "; ".join(filter(None, [f"window {run.window_start:{TO_THE_SECOND}}", *more]))
+        return actor.event(
+            action, kind, new.name, at, detail, cause=run.id, attempt_id=run.id, host=run.host
+        )
+
+    for run in new.holders:
+        if run.by_hand and run.started_at and not old.find(run.id):
+            yield event("job.rerun", run, run.started_at)
+    for run in new.ended_since(old):
+        if run.finished_at and run.status is not RunStatus.SUCCEEDED:
+            yield event(f"run.{run.status}", run, run.finished_at, run.error)
