@@ -106,7 +106,7 @@ def test_an_old_resolve_does_not_close_a_new_page(world, pager):
     pager.resolve()
     pager.fire(severity="P0")
     world.relay()
-    [page] = [each for each in world.queues.messages if each.effect.event.is_firing]
+    [page] = [each for each in world.queues.of("Notify") if each.effect.event.is_firing]
     world.queues.messages.sort(key=lambda each: each is not page)
     for each in world.queues.messages[1:]:
         world.queues.postpone(each.effect, each, 5)
@@ -134,7 +134,7 @@ def test_a_resolve_that_overtakes_its_page_follows_it_after_all(world, pager):
     pager.fire(severity="P0")
     pager.resolve()
     world.relay()
-    for each in [each for each in world.queues.messages if not each.effect.event.is_firing]:
+    for each in [each for each in world.queues.of("Notify") if not each.effect.event.is_firing]:
         world.deliver(each)
     assert pager.told() == ["P0", "resolved"]
 

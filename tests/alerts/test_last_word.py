@@ -65,7 +65,7 @@ def test_a_repeat_of_an_alert_from_0_1_0_replays_nothing(quick, pager):
     quick.run_for("3m")
     row = quick.services.table.read(AlertRow.named("db"))
     row.event, row.format = structs.replace(row.event, channels=None), 1
-    row.queued_id = row.timeline = row.marks = None
+    row.due_at = row.queued_id = row.timeline = row.marks = None
     quick.tap.store.put(row.serialize(), None)
     change_channels(quick, ops=channel("ops"), new=channel("new"))
     assert pager.reason() == "duplicate"

@@ -33,7 +33,7 @@ def nested(levels):
         ("/v1/keys", {"scopes": ["root"]}, "scopes[0]", "one of publish"),
         ("/v1/keys", {"scopes": ["read"], "apps": []}, "apps", "length >= 1"),
         ("/v1/keys", {"scopes": ["read"], "apps": ["*-x"]}, "apps[0]", "prefix"),
-        ("/v1/keys", {"scopes": ["alert"], "apps": ["x"]}, "scopes", "separate key"),
+        ("/v1/keys", {"scopes": ["alert"], "apps": ["x"]}, "scopes", "names no alert"),
         ("/v1/keys", {"scopes": ["read"], "expires_in": "soon"}, "expires_in", "such as 90s"),
         ("/v1/keys", {"scopes": ["read"], "expires_in": 0}, "expires_in", "between"),
     ],

@@ -29,7 +29,9 @@ def test_the_list_says_what_a_key_is_and_who_made_it_but_not_the_key(world):
         "name": "ci",
         "scopes": ["read"],
         "apps": ["shop"],
+        **dict.fromkeys(["jobs", "locks", "alerts", "inboxes"]),
         "created_by": id_of(world.admin),
+        "creator": "admin",
         "expires_at": made["expires_at"],
         "status": "active",
     }
@@ -64,7 +66,7 @@ def test_no_lasting_key_is_given_out_without_its_record(quick):
 
 def test_a_key_with_no_record_is_revoked_and_the_answer_says_so(quick):
     key = quick.key("read")
-    assert revoke(quick, id_of(key)).json == {"id": id_of(key), "record": None}
+    assert revoke(quick, id_of(key)).json == {"id": id_of(key), "record": None, "descendants": []}
     quick.run_for("59s")
     assert quick.get("/v1/apps", key=key).status == 401
 

@@ -31,7 +31,9 @@ def test_only_the_open_routes_work_without_a_key(quick, route):
 
 
 @pytest.mark.parametrize("scope", ["publish", "admin"])
-@pytest.mark.parametrize("route", sorted(set(ROUTES) - OPEN - {"GET /v1/apps", "GET /v1/me"}))
+@pytest.mark.parametrize(
+    "route", sorted(set(ROUTES) - OPEN - {"GET /v1/apps", "GET /v1/me", "GET /v1/events"})
+)
 def test_a_key_limited_to_one_customer_reaches_nothing_else(quick, route, scope):
     key = quick.key(scope, "build", "read", apps=["acme-*", "blog"])
     for app in ("shop", "acme", "blog2", "Acme-shop"):
@@ -113,7 +115,7 @@ def test_the_list_of_revoked_keys_has_a_limit_and_forgets_expired_ones(quick):
     quick.settle()
     assert len(quick.services.settings.revoked.ids) == MOST_REVOKED
     assert revoke_a_new_key() == (409, "limit_reached")
-    quick.advance("2h")
+    quick.advance("25h")
     assert revoke_a_new_key() == 200
 
 

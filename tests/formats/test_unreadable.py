@@ -170,7 +170,7 @@ def test_an_alert_whose_row_cannot_be_read_reaches_its_channel(quick, row, fault
 def test_a_newer_message_stays_in_its_queue(quick, tag):
     Pager(quick).fire()
     quick.relay()
-    (queued,) = quick.queues.messages
+    (queued,) = quick.queues.of("Notify")
 
     def failures(body):
         counts = SimpleNamespace(

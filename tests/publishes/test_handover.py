@@ -49,11 +49,10 @@ def test_the_sweep_resends_a_start_that_the_stream_lost(world, shop):
     assert len(shop.starts) == 1
 
 
-def test_heartbeats_and_plain_successes_wake_nobody(world, shop):
+def test_heartbeats_wake_nobody(world, shop):
     claim = shop.claim()
     world.settle()
     shop.heartbeat(claim, phase="x")
-    shop.finish(claim)
     assert world.tap.stream == []
 
 

@@ -142,12 +142,14 @@ def test_events_wait_for_a_push_to_spread_and_a_removed_subscribers_are_dropped(
     assert (len(heard(world)), world.queues.messages, world.web.at("ops")) == (told, [], [])
 
 
-def test_with_no_subscriber_for_it_a_success_wakes_nobody(world, shop):
+def test_with_no_subscriber_for_it_a_success_is_only_logged(world, shop):
     for subscribers in {}, {"platform": {**hook("platform"), "events": ["run.finished"]}}:
         world.configure(subscribers=subscribers)
         claim = shop.claim()
         world.settle()
-        assert (shop.finish(claim).status, world.tap.stream) == (200, [])
+        shop.finish(claim)
+        world.relay()
+        assert [each.effect.tag() for each in world.queues.messages] == ["LogEvent"]
 
 
 @pytest.mark.parametrize("events", ['["deployment.start"]', "[]"])

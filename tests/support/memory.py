@@ -221,6 +221,9 @@ class MemoryQueues:
     def postpone(self, _effect, message, seconds):
         message.visible_at = self.clock.now() + timedelta(seconds=seconds)
 
+    def of(self, tag):
+        return [each for each in self.messages if each.effect.tag() == tag]
+
     def receivable(self):
         heads = {}
         for message in self.messages:

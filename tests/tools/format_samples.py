@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
+from dibs.config.subscribers import EventType
 from dibs.features.workspaces import reconciler
 from dibs.model.codec import encode
 from dibs.model.problems import StoreUnreachable
@@ -42,7 +43,7 @@ def fall_behind(world):
 def use_everything(world):
     world.configure(
         watchdog={"url": hook("monitor")["url"]},
-        subscribers={"platform": hook("platform")},
+        subscribers={"platform": {**hook("platform"), "events": list(EventType)}},
         jobs={"report": {"every": "1h", "idempotent": True, **hook("report")}},
         inboxes={"default": {"type": "ses", "address": "only@inbox.test"}},
         checks={"signup": {"every": "1h", **hook("signup")}},
@@ -119,6 +120,7 @@ def use_everything(world):
             *lists,
             "locks",
             "keys",
+            "events",
             "alert?key=cache",
             "checks/signup/runs",
             f"leases/{lease['id']}/message",

@@ -165,7 +165,7 @@ def freeze(services: Services, request: Request, body: FreezeRequest) -> Reply:
 
     def rule(app: App, _now: datetime) -> str | None:
         app.freeze = frozen
-        return until and f"until {until:{TO_THE_SECOND}}"
+        return f"until {until:{TO_THE_SECOND}}" if until else None
 
     _act(services, request, actor, "app.freeze", rule)
     return Reply(200, frozen)
