@@ -42,5 +42,11 @@ def test_an_agent_that_publishes_twice_is_told_to_wait(cluster):
             assert (await call("get_app"))["live"]["fence"] == 1
             taken = await session.call_tool("publish", {"app": "rival", "slug": "shop"})
             assert taken.is_error and "Choose another name" in taken.content[0].text
+            with dibs.client.build("shop", revision="b"):
+                queued = await call("publish", revision="c", force=True, reason="Asked")
+                dibs.client.cancel("shop", queued["deployment_id"])
+            ended = await call("wait_for_deployment", deployment_id=queued["deployment_id"])
+            assert "stopped by dibs dev" in ended["next_step"]
+            assert ended["deployment"]["reason"] == "Asked"
 
     asyncio.run(converse())

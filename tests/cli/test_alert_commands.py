@@ -102,7 +102,7 @@ def test_a_pattern_mutes_and_says_how_many_alerts_it_covers(world, pager, run):
     assert (pager.reason("d/disk"), pager.reason("d/cpu")) == ("silenced", "first")
     assert pager.told(key="d/disk") == []
     (made,) = Client().silences()
-    assert run("silence").split()[-3:] == [made.set_by, "New", "disks"]
+    assert run("silence").split()[-3:] == ["admin", "New", "disks"]
 
 
 def test_a_silence_takes_labels_and_a_start(world, pager, run):
@@ -213,7 +213,7 @@ def test_status_fits_a_screen_and_leads_with_what_needs_attention(world, pager, 
     assert len(shown.splitlines()) < 24 and "Site is down" in shown.splitlines()[1]
     assert "Firing in all: 1 P0, 60 P3. See the rest with: dibs alerts" in shown
     assert shown.index("jam") < shown.index("3,000 more. See the rest")
-    apps = shown.count("frozen: Sale")
+    apps = shown.count("frozen by admin: Sale")
     assert apps == shown.count("app-") > 0
     assert f"{60 - apps} more, {30 - apps} needing attention. See the rest" in shown
     assert run("status", "--all").count("app-") == 60

@@ -1,6 +1,7 @@
 """`dibs key`, `dibs config check` and `dibs --version`."""
 
 import json
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -8,7 +9,7 @@ from dibs import __version__
 from dibs.cli import main
 from dibs.client import Client, DibsError
 from dibs.tools.local.dev_process import as_toml
-from tests.support.live import cli
+from tests.support.live import cli, eventually
 
 WITH_VARIABLES = {
     "orchestrator": {"type": "webhook", "url": "${BASE}/builds", "secret": "whsec_${SIGNING}"},
@@ -58,13 +59,49 @@ def test_a_whole_key_with_no_record_is_revoked_if_this_dibs_signed_it(dibs):
 
 def test_an_admin_key_for_some_apps_says_what_it_can_do(dibs):
     made = cli(dibs, "key", "create", "--scope=admin", "--app=acme-*")
-    assert "freeze and unpublish acme-*, and nothing else" in made.stderr
+    assert "limited to the apps acme-*. It touches nothing else" in made.stderr
     client = Client(dibs.url, made.stdout)
     with client.build("acme-shop"):
         pass
     assert client.freeze("acme-shop", "Sale").reason == "Sale"
     with pytest.raises(DibsError, match="limited to the apps"):
         client.create_key(["read"])
+
+
+def test_a_narrow_key_is_listed_with_its_limits_and_its_creators_name(dibs):
+    lead = {"DIBS_API_KEY": dibs.client.create_key(["admin"], name="lead").key}
+    limits = ["--app=shop", "--job=a,b", "--lock=migrate", "--alert=db/*", "--inbox=default"]
+    made = cli(dibs, "key", "create", "--scope=operate,inbox", "--name=narrow", *limits, env=lead)
+    (line,) = [each for each in cli(dibs, "key", "list").stdout.splitlines() if "narrow" in each]
+    assert "app shop; job a,b; lock migrate; alert db/*; inbox default  lead" in line
+    with pytest.raises(DibsError, match="limited to"):
+        Client(dibs.url, made.stdout).delete_job("c")
+
+
+@pytest.mark.parametrize("expires_in", [None, "10m"], ids=["listed", "unlisted"])
+def test_a_revocation_names_the_keys_that_live_on_and_how_to_end_them(dibs, expires_in):
+    leaver = dibs.client.create_key(["admin"], name="leaver", expires_in=expires_in)
+    child = Client(dibs.url, leaver.key).create_key(["read"], name="dashboard")
+    said = cli(dibs, "key", "revoke", leaver.id, "--reason=Left").stdout
+    assert all(each in said for each in ("unlisted keys", "asked to stop", "live on", child.id))
+    said = cli(dibs, *said.rpartition("run: dibs ")[2].split()).stdout
+    assert "live on" not in said
+    assert said.splitlines()[-1].split()[:3] == [child.id, "dashboard", "revoked"]
+    assert eventually(lambda: list(dibs.client.events(search=f"key.revoke {leaver.id} Left")))
+
+
+def test_revoking_an_expired_key_says_what_happens_to_its_work(dibs, monkeypatch, capsys):
+    class Later(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return super().now(tz) + timedelta(hours=3)
+
+    key = dibs.client.create_key(["build"], expires_in="2h")
+    monkeypatch.setattr("dibs.cli.keys.datetime", Later)
+    monkeypatch.setattr("dibs.cli.keys.Client", lambda: dibs.client)
+    assert main(["key", "revoke", key.id]) == 0
+    said = capsys.readouterr().out
+    assert "expired at" in said and "asked to stop" in said
 
 
 def test_revoking_a_mistyped_id_fails_and_says_so(dibs):

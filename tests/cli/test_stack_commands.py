@@ -1,11 +1,14 @@
 """`dibs init` and `dibs config push`, on a stack in moto."""
 
+import json
+
 import boto3
 import pytest
 from botocore.client import BaseClient
 from moto import mock_aws
 
 from dibs.cli import main
+from dibs.runtime.keys.signed import read_grant
 from dibs.runtime.settings import Settings
 from dibs.system.aws import Aws
 from dibs.system.clock import Clock
@@ -51,6 +54,14 @@ def push(tmp_path):
         return main(["config", "push", str(tmp_path / "dibs.toml")])
 
     return push
+
+
+def test_init_names_the_key_as_asked_or_else_for_the_aws_identity(deploy, capsys):
+    stack = deploy()
+    for words, name in (["--name", "lead"], "lead"), ([], stack.operator.name):
+        assert main(["init", "--json", *words]) == 0
+        key = json.loads(capsys.readouterr().out)["key"]
+        assert read_grant(stack.settings, key, stack.clock.now()).name == name
 
 
 def test_the_first_init_needs_no_read_of_what_it_wrote(deploy, monkeypatch, capsys):

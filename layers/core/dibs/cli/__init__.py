@@ -30,6 +30,7 @@ _MODULE_OF = {
     "mcp": "mcp",
     "verify": "verify",
     "status": "status",
+    "events": "events",
     "key": "keys",
     "config": "config",
 }

@@ -106,15 +106,20 @@ def _describe(alert: AlertDetail) -> list[str]:
         "labels": ", ".join(f"{name}={value}" for name, value in alert.labels.items()),
         "yet to be told": ", ".join(alert.owed),
         "repeats": alert.repeats,
+        "resolved by": alert.resolved_by,
         "silenced until": alert.silenced_until and when(alert.silenced_until),
     }
     heading = [f"{_state(alert)}: {alert.title}", *(f"{n}: {v}" for n, v in facts.items() if v)]
     deliveries = [[d.channel, d.status, when(d.at), d.detail] for d in alert.deliveries]
-    timeline = [[when(e.at), e.what, e.channel or e.severity, e.detail] for e in alert.timeline]
+    timeline = [
+        [when(e.at), e.what, e.channel or e.severity, e.actor, e.detail] for e in alert.timeline
+    ]
     blocks = [
         heading,
         alert.body.split("\n") if alert.body else None,
         table(["CHANNEL", "STATUS", "SINCE", "DETAIL"], deliveries) if deliveries else None,
-        table(["WHEN", "WHAT", "SEVERITY OR CHANNEL", "DETAIL"], timeline) if timeline else None,
+        table(["WHEN", "WHAT", "SEVERITY OR CHANNEL", "BY", "DETAIL"], timeline)
+        if timeline
+        else None,
     ]
     return paragraphs(blocks)

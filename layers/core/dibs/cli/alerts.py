@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from dibs.cli.commands import Commands, Exit, duration, label, show, table, utf8, when
+from dibs.cli.commands import Commands, Exit, add_reason, duration, label, show, table, utf8, when
 from dibs.client import Client
 from dibs.model.alerts import AlertAnswer
 
@@ -15,7 +15,8 @@ def register(commands: Commands) -> None:
     parser.add_argument("--dedupe-for", type=duration, metavar="DURATION", help="default: 1h")
     parser.add_argument("--body", type=utf8, metavar="TEXT")
     parser.add_argument("--label", type=label, action="append", default=[], metavar="NAME=VALUE")
-    commands.add("resolve", resolve).add_argument("key", metavar="KEY", type=utf8)
+    add_reason(parser := commands.add("resolve", resolve))
+    parser.add_argument("key", metavar="KEY", type=utf8)
     parser = commands.group("channel", "Try the alert channels.").add("test", try_channels)
     parser.add_argument("channel", metavar="CHANNEL", nargs="?", help="default: all")
 
@@ -35,7 +36,7 @@ def alert(options: Namespace) -> None:
 
 def resolve(options: Namespace) -> None:
     """End an alert, and tell the channels that were told of it."""
-    answer = Client().resolve(options.key)
+    answer = Client().resolve(options.key, reason=options.reason)
     show(options, answer, _describe(answer))
 
 

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from dibs.cli.commands import Commands, Exit, duration, show, utf8, when
+from dibs.cli.commands import Commands, Exit, add_reason, duration, show, utf8, when
 from dibs.cli.publishes import describe
 from dibs.client import Client
 from dibs.model.publishes import Status
@@ -19,6 +19,8 @@ def register(commands: Commands) -> None:
     for parser in parsers.values():
         parser.add_argument("app", metavar="APP")
     parsers[cancel].add_argument("deployment", metavar="DEPLOYMENT_ID")
+    for each in (cancel, unfreeze, unpublish):
+        add_reason(parsers[each])
     parsers[freeze].add_argument("--reason", type=utf8, required=True, metavar="TEXT")
     parsers[freeze].add_argument(
         "--for", dest="duration", type=duration, metavar="D", help="default: until unfrozen"
@@ -28,7 +30,7 @@ def register(commands: Commands) -> None:
 def cancel(options: Namespace) -> int:
     """Ask a build to stop, and say whether it did."""
     client = Client()
-    deployment = client.cancel(options.app, options.deployment)
+    deployment = client.cancel(options.app, options.deployment, reason=options.reason)
     had_ended = deployment.ended and deployment.status is not Status.CANCELLED
     if not deployment.ended:
         deployment = client.wait(options.app, deployment.id, timeout=_STOPS_WITHIN)
@@ -49,11 +51,11 @@ def freeze(options: Namespace) -> None:
 
 def unfreeze(options: Namespace) -> None:
     """End a freeze, and start the work that was waiting."""
-    Client().unfreeze(options.app)
+    Client().unfreeze(options.app, reason=options.reason)
     show(options, {"app": options.app}, f"{options.app} is not frozen")
 
 
 def unpublish(options: Namespace) -> None:
     """Take an app down, and free its slug."""
-    Client().unpublish(options.app)
+    Client().unpublish(options.app, reason=options.reason)
     show(options, {"app": options.app}, f"{options.app} is unpublished")

@@ -73,6 +73,10 @@ def utf8(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
+def add_reason(parser: ArgumentParser) -> None:
+    parser.add_argument("--reason", type=utf8, metavar="TEXT", help="why, for `dibs events`")
+
+
 def label(text: str) -> tuple[str, str]:
     name, equals, value = utf8(text).partition("=")
     if not (name and equals):

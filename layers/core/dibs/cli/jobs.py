@@ -4,11 +4,12 @@ from argparse import Namespace
 from collections.abc import Sequence
 from itertools import islice
 
-from dibs.cli.commands import Commands, show, table, utf8, when
+from dibs.cli.commands import Commands, add_reason, show, table, utf8, when
 from dibs.cli.times import add_window_options, window_named
 from dibs.client import Client
+from dibs.client.holding import stop_detail
 from dibs.model.fields import clip
-from dibs.model.jobs import JobView, Span
+from dibs.model.jobs import JobView, Pause, Run, Span
 
 
 def register(commands: Commands) -> None:
@@ -26,6 +27,8 @@ def register(commands: Commands) -> None:
     for parser in parsers.values():
         parser.add_argument("job", metavar="JOB")
     parsers["pause"].add_argument("--reason", type=utf8, metavar="TEXT", help="shown with the job")
+    add_reason(parsers["resume"])
+    add_reason(parsers["delete"])
     add_window_options(parsers["run"])
 
 
@@ -40,7 +43,7 @@ def job_row(job: JobView) -> Sequence[object]:
     last, terms = job.windows[-1] if job.windows else None, job.terms
     schedule = f"every {terms.every}" if terms.every else f"{terms.cron} {terms.tz or 'UTC'}"
     window = when(last.start if last else None)
-    following = "paused" if job.paused else when(job.next_window)
+    following = f"paused{_by(job.paused)}" if job.paused else when(job.next_window)
     return [job.job, schedule, window, last and last.status, following]
 
 
@@ -59,16 +62,27 @@ def show_job(options: Namespace) -> None:
         "Retries": terms.retries,
         "Catches up": terms.catch_up,
         "Severity": terms.severity,
-        "Paused": paused and f"since {when(paused.since)} {paused.reason or ''}".strip(),
+        "Paused": paused and _describe_pause(paused),
         "Owed": _spans(job.owed),
         "Failed": _spans(job.failed),
         "Next window": not paused and when(job.next_window),
         "Overdue": job.is_overdue and "yes",
         "Last window": last and f"{when(last.start)} {last.status}",
         "Last run": run and is_rerun and f"for {when(run.window_start)}, {run.status}",
+        "Run by": run and run.actor,
+        "Host": run and run.host,
+        "Stopped by": run and run.stopped_by,
         "Error": run and run.error,
     }
     show(options, job, *(f"{name}: {fact}" for name, fact in facts.items() if fact))
+
+
+def _by(pause: Pause) -> str:
+    return f" by {pause.actor}" if pause.actor else ""
+
+
+def _describe_pause(pause: Pause) -> str:
+    return ": ".join(filter(None, [f"since {when(pause.since)}{_by(pause)}", pause.reason]))
 
 
 def _spans(spans: list[Span]) -> str:
@@ -78,10 +92,13 @@ def _spans(spans: list[Span]) -> str:
 def runs(options: Namespace) -> None:
     """List a job's last runs."""
     found = list(islice(Client().runs(options.job), 20))
-    rows = [
-        [r.id, when(r.window_start), r.status, clip(r.error or r.phase or "", 100)] for r in found
-    ]
-    show(options, found, *table(["RUN", "WINDOW", "STATUS", "DETAIL"], rows))
+    headings = ["RUN", "WINDOW", "STATUS", "BY", "HOST", "DETAIL"]
+    show(options, found, *table(headings, list(map(_run_row, found))))
+
+
+def _run_row(run: Run) -> Sequence[object]:
+    detail = clip(stop_detail(run.stopped_by) or run.error or run.phase or "", 100)
+    return [run.id, when(run.window_start), run.status, run.actor, run.host, detail]
 
 
 def pause(options: Namespace) -> None:
@@ -93,7 +110,7 @@ def pause(options: Namespace) -> None:
 
 def resume(options: Namespace) -> None:
     """Expect runs of a paused job again."""
-    job = Client().resume_job(options.job)
+    job = Client().resume_job(options.job, reason=options.reason)
     show(options, job, f"{job.job} is resumed, and next expected at {when(job.next_window)}")
 
 
@@ -109,5 +126,5 @@ def start(options: Namespace) -> None:
 
 def delete(options: Namespace) -> None:
     """Stop expecting runs of a job, and resolve its alerts."""
-    Client().delete_job(options.job)
+    Client().delete_job(options.job, reason=options.reason)
     show(options, {"job": options.job}, f"{options.job} is deleted")

@@ -1,11 +1,31 @@
 """`dibs key`."""
 
 from argparse import Namespace
+from collections.abc import Iterator
+from datetime import UTC, datetime
 
-from dibs.cli.commands import Commands, Failure, duration, say, show, table, utf8, when
+from dibs.cli.commands import (
+    Commands,
+    Failure,
+    add_reason,
+    duration,
+    paragraphs,
+    say,
+    show,
+    table,
+    utf8,
+    when,
+)
 from dibs.cli.stack import add_stack_options, stack_of
 from dibs.client import Client, Refused
-from dibs.model.keys import KeyView, Scope
+from dibs.model.keys import KeyStatus, KeyView, Revoked, Scope
+from dibs.model.limits import Limit, describe
+
+_WHAT_ENDS = [
+    "The unlisted keys that it made end with it.",
+    "Their work and its own is stopped, even after they have expired: what waits never begins,",
+    "and what is running is asked to stop. Builds that the orchestrator does go on.",
+]
 
 
 def register(commands: Commands) -> None:
@@ -18,64 +38,106 @@ def register(commands: Commands) -> None:
         required=True,
         help=f"any of {', '.join(Scope)}; repeat it, or use commas",
     )
-    parser.add_argument(
-        "--app", type=_list, action="extend", help="limit the key to an app, or a prefix: 'acme-*'"
-    )
+    for kind in Limit:
+        prefix = "db/*" if kind is Limit.ALERTS else "acme-*"
+        parser.add_argument(
+            f"--{kind.noun}",
+            dest=kind.value,
+            type=_list,
+            action="extend",
+            metavar="NAME",
+            help=f"limit the key to this {kind.noun}, or to a prefix: '{prefix}'",
+        )
     parser.add_argument("--expires-in", type=duration, metavar="DURATION")
-    parser.add_argument("--name", type=utf8, help="what the key is for, to find it in the list")
+    parser.add_argument("--name", type=utf8, help="who or what uses it; its actions show this name")
     keys.add("list", list_keys)
-    keys.add("revoke", revoke).add_argument("key", metavar="ID_OR_KEY")
+    add_reason(parser := keys.add("revoke", revoke))
+    parser.add_argument("key", metavar="ID_OR_KEY")
+    parser.add_argument(
+        "--descendants", action="store_true", help="also revoke the listed keys that come from it"
+    )
     add_stack_options(keys.add("rotate", rotate))
     add_stack_options(keys.add("retire", retire))
 
 
 def create(options: Namespace) -> None:
     """Create an API key, and print it."""
+    limits = _limits(options)
     key = Client().create_key(
-        options.scope, apps=options.app, expires_in=options.expires_in, name=options.name
+        options.scope,
+        **{kind.value: names for kind, names in limits.items()},
+        expires_in=options.expires_in,
+        name=options.name,
     )
     if not options.json:
         say(f"Created {key.id}. The key is shown only now.")
-    if options.app and Scope.ADMIN in options.scope:
-        say(
-            f"It can read, publish, build, freeze and unpublish {', '.join(options.app)}, and "
-            "nothing else. For keys, alerts, jobs, locks or inboxes, create one without --app."
-        )
+    if limits and {Scope.ADMIN, Scope.OPERATE} & {each.lower() for each in options.scope}:
+        say(f"It is limited to {describe(limits)}. It touches nothing else, and manages no keys.")
     show(options, key, key.key)
+
+
+def _limits(holder: Namespace | KeyView) -> dict[Limit, list[str]]:
+    return {kind: names for kind in Limit if (names := getattr(holder, kind))}
 
 
 def list_keys(options: Namespace) -> None:
     """List the API keys, but for those that were made to last an hour at most."""
     found = sorted(Client().keys(), key=lambda key: key.created_at)
-    headings = ["ID", "NAME", "STATUS", "SCOPES", "APPS", "CREATED BY", "EXPIRES"]
-    show(
-        options,
-        found,
-        *(table(headings, list(map(_row, found))) if found else ["No keys on record."]),
-    )
+    show(options, found, *(_table(found) if found else ["No keys on record."]))
+
+
+def _table(keys: list[KeyView]) -> list[str]:
+    headings = ["ID", "NAME", "STATUS", "SCOPES", "LIMITED TO", "CREATED BY", "EXPIRES"]
+    return table(headings, list(map(_row, keys)))
 
 
 def _row(key: KeyView) -> list[object]:
-    scopes, apps = ",".join(key.scopes), ",".join(key.apps or ["all"])
-    return [key.id, key.name, key.status, scopes, apps, key.created_by, when(key.expires_at)]
+    limits = "; ".join(f"{kind.noun} {','.join(names)}" for kind, names in _limits(key).items())
+    scopes, creator = ",".join(key.scopes), key.creator or key.created_by
+    return [key.id, key.name, key.status, scopes, limits, creator, when(key.expires_at)]
 
 
 def revoke(options: Namespace) -> None:
-    """Revoke an API key, given its id or the key itself."""
-    revoked = Client().revoke_key(options.key)
-    if revoked.record is None and options.key.strip() == revoked.id:
+    """Revoke an API key, given its id or the key itself, and stop its work."""
+    revoked = Client().revoke_key(
+        options.key, descendants=options.descendants, reason=options.reason
+    )
+    is_known = revoked.record or revoked.descendants
+    if not is_known and options.key.strip() == revoked.id:
         raise Failure(
             f"Revoked {revoked.id}, but there is no record of such a key. That is expected if it "
-            "lasts an hour at most, or Dibs 0.1.0 made it. Otherwise the id is mistyped and your "
-            "key still works: find it with `dibs key list`."
+            "lasts an hour at most, expired over 30 days ago, or Dibs 0.1.0 made it. Otherwise the "
+            "id is mistyped and your key still works: find it with `dibs key list`."
+            + "".join(f"\n{line}" for line in _WHAT_ENDS)
         )
-    if revoked.record is None and not _is_signed_here(options.key):
+    if not is_known and not _is_signed_here(options.key):
         raise Failure(
             "This Dibs did not sign that key, so it may still work. Check that all of it was "
             "copied, and that DIBS_URL names the stack that made it."
         )
-    name = f" ({revoked.record.name})" if revoked.record and revoked.record.name else ""
-    show(options, revoked, f"{revoked.id}{name} stops working within a minute")
+    show(options, revoked, *paragraphs([[_headline(revoked), *_WHAT_ENDS], *_family(revoked)]))
+
+
+def _headline(revoked: Revoked) -> str:
+    record = revoked.record
+    key = f"{revoked.id} ({record.name})" if record and record.name else revoked.id
+    if record and record.expires_at and record.expires_at <= datetime.now(UTC):
+        return f"{key} expired at {when(record.expires_at)}, and is now revoked too."
+    return f"{key} stops working within a minute."
+
+
+def _family(revoked: Revoked) -> Iterator[list[str]]:
+    if ended := [key for key in revoked.descendants if key.status is KeyStatus.REVOKED]:
+        yield ["These keys come from it, and are revoked too:", *_table(ended)]
+    # The work of an expired key goes on, so it is named with those that are active.
+    if left := [
+        k for k in revoked.descendants if k.status in (KeyStatus.ACTIVE, KeyStatus.EXPIRED)
+    ]:
+        yield [
+            "These keys come from it, and are not revoked. They and their work live on:",
+            *_table(left),
+            f"To end them too, run: dibs key revoke {revoked.id} --descendants",
+        ]
 
 
 def _is_signed_here(key: str) -> bool:

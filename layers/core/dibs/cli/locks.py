@@ -7,6 +7,7 @@ from dibs.cli.commands import (
     Commands,
     Exit,
     Failure,
+    add_reason,
     changes_only,
     duration_or_zero,
     print_json,
@@ -36,6 +37,7 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "hold", metavar="HOLD_ID", nargs="?", help="needed if it has several holders"
     )
+    add_reason(parser)
 
 
 def lock(options: Namespace) -> int:
@@ -66,14 +68,20 @@ def lock(options: Namespace) -> int:
 
 
 def unlock(options: Namespace) -> None:
-    """Break a lock whose holder is stuck or gone. It needs an admin key."""
+    """Break a lock whose holder is stuck or gone. It needs the scope `operate`."""
     client = Client()
     holders = [] if options.hold else client.lock_status(options.name).holders
     if len(holders) > 1:
-        choices = "".join(f"\n  {each.id}  {each.owner or ''}" for each in holders)
+        choices = "".join(f"\n  {each.id}  {holder_of(each)}" for each in holders)
         raise Failure(f"{options.name} has several holders. Name one:{choices}", Exit.USAGE)
     if not (options.hold or holders):
         return show(options, None, f"{options.name} is not held")
-    hold = client.break_hold(options.name, options.hold or holders[0].id)
+    hold = client.break_hold(options.name, options.hold or holders[0].id, reason=options.reason)
     warning = "If it is still alive, it works on until it next hears from Dibs."
-    return show(options, hold, f"{hold.owner or hold.id} is {hold.status}. {warning}")
+    return show(options, hold, f"The hold of {holder_of(hold)} is {hold.status}. {warning}")
+
+
+def holder_of(hold: LockHold) -> str:
+    if hold.actor and hold.owner:
+        return f"{hold.actor} ({hold.owner})"
+    return hold.actor or hold.owner or hold.id

@@ -16,6 +16,7 @@ from dibs.cli.signals import noting_doubts, noting_signals, putting_off_signals,
 from dibs.cli.supervisor import Ending, Supervisor
 from dibs.client import Hold
 from dibs.client.errors import ClaimLost, Unreachable
+from dibs.client.holding import stop_detail
 from dibs.model.claims import Result
 from dibs.model.durations import Duration
 from dibs.model.publishes import Doubt
@@ -112,8 +113,12 @@ def _finish(hold: Hold, ending: Ending) -> None:
     if ending.status == Exit.TRY_AGAIN and hold.lost:
         with suppress(ClaimLost, Unreachable):
             hold.finish(ending.result, ending.error)
-        raise ClaimLost("The claim was lost, so the command was ended. Run it again.")
+        raise ClaimLost(
+            hold.explained("The claim was lost, so the command was ended.") + " Run it again."
+        )
     try:
         hold.finish(ending.result, ending.error)
     except Unreachable as error:  # The command has run, and its status is still the truth.
         say(f"dibs: {error}")
+    if ending.result is Result.CANCELLED and hold.stopped_by:
+        say(f"dibs: {stop_detail(hold.stopped_by)}")

@@ -16,6 +16,7 @@ from dibs.cli.commands import (
     Commands,
     Exit,
     Failure,
+    add_reason,
     changes_only,
     duration,
     say,
@@ -57,6 +58,7 @@ def _add_shared_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--timeout", type=duration, metavar="DURATION", help="end a longer build")
     parser.add_argument("--requested-by", type=utf8, metavar="NAME", help="kept in the history")
     parser.add_argument("--url", type=_link, help="where a COMMAND's result is live")
+    add_reason(parser)
     add_stop_grace(parser)
 
 
@@ -97,7 +99,11 @@ def _shared(options: Namespace) -> Options:
         raise Failure("--url goes with `-- COMMAND`. An orchestrator reports its own.", Exit.USAGE)
     if options.stop_grace is not None and options.command is None:
         raise Failure("--stop-grace goes with `-- COMMAND`. Leave it out.", Exit.USAGE)
-    return {"timeout": options.timeout, "requested_by": options.requested_by}
+    return {
+        "timeout": options.timeout,
+        "requested_by": options.requested_by,
+        "reason": options.reason,
+    }
 
 
 def _build(options: Namespace, client: Client, claim: AbstractContextManager[Build[Hold]]) -> int:
@@ -217,6 +223,10 @@ def describe(deployment: Deployment) -> str:
     summary = f"{deployment.app} {deployment.id} {deployment.status}"
     if deployment.superseded_by:
         summary += f" by {deployment.superseded_by}"
+    elif deployment.stopped_by and deployment.status is Status.CANCELLED:
+        summary += f" by {deployment.stopped_by}"
+    elif deployment.stopped_by and deployment.status is not Status.SUCCEEDED:
+        summary += f", asked to stop by {deployment.stopped_by}"
     if deployment.ended:
         is_late = deployment.cancel_requested and deployment.status is Status.SUCCEEDED
         late = "(the cancel came too late)" if is_late else None

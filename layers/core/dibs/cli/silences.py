@@ -13,14 +13,16 @@ from dibs.model.silences import Silence
 
 
 def register(commands: Commands) -> None:
-    parser = commands.add("silence", silence, "dibs silence [PREFIX DURATION [options] | --end ID]")
+    parser = commands.add(
+        "silence", silence, "dibs silence [PREFIX DURATION [options] | --end ID [--reason TEXT]]"
+    )
     parser.add_argument(
         "prefix", metavar="PREFIX", type=utf8, nargs="?", help="or a pattern; '*' takes every key"
     )
     parser.add_argument("duration", metavar="DURATION", type=duration, nargs="?")
     add_filters(parser)
     parser.add_argument("--from", dest="starts_at", type=_time, metavar="TIME", help="default: now")
-    parser.add_argument("--reason", type=utf8, metavar="TEXT")
+    parser.add_argument("--reason", type=utf8, metavar="TEXT", help="why it is set, or ended")
     parser.add_argument("--include-p0", action="store_true", help="mute P0 alerts too")
     parser.add_argument("--end", metavar="ID", help="end a silence")
 
@@ -29,7 +31,7 @@ def silence(options: Namespace) -> None:
     """Mute the alerts whose keys have a prefix or fit a pattern. With no arguments, list them."""
     client = Client()
     if options.end:
-        client.end_silence(options.end)
+        client.end_silence(options.end, reason=options.reason)
         return show(options, {"id": options.end}, f"{options.end} has ended")
     terms = {
         "exclude": options.exclude,
@@ -61,7 +63,7 @@ def _coverage(client: Client, made: Silence) -> str:
 
 def _table(silences: list[Silence]) -> list[str]:
     rows = [
-        [s.id, _scope(s), when(s.starts_at), when(s.until), s.include_p0, s.set_by, s.reason]
+        [s.id, _scope(s), when(s.starts_at), when(s.until), s.include_p0, s.actor, s.reason]
         for s in silences
     ]
     return table(["ID", "MUTES", "FROM", "UNTIL", "P0 TOO", "SET BY", "REASON"], rows)

@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from dibs.cli.commands import Commands, Exit, Failure, needs_extra, say, show
+from dibs.cli.commands import Commands, Exit, Failure, needs_extra, say, show, utf8
 
 if TYPE_CHECKING:
     from dibs.tools.operate.stack import Stack
 
 
 def register(commands: Commands) -> None:
-    add_stack_options(commands.add("init", init))
+    add_stack_options(parser := commands.add("init", init))
+    parser.add_argument("--name", type=utf8, help="whose key it is; default: your AWS identity")
     add_stack_options(commands.add("replay", replay))
 
 
@@ -42,7 +43,7 @@ def stack_of(options: Namespace) -> Iterator["Stack"]:
 def init(options: Namespace) -> None:
     """Make a deployed stack ready, and print its URL and a new admin key. It can be repeated."""
     with stack_of(options) as stack:
-        url, key = stack.outputs["Url"], stack.create_admin_key()
+        url, key = stack.outputs["Url"], stack.create_admin_key(options.name)
         for advice in filter(None, [stack.activate_mail(), stack.advice_on_alarms()]):
             say(advice)
     say(f"Created the admin key {key.id}. The key is shown only now.")

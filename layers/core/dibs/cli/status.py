@@ -14,8 +14,10 @@ from typing import Any, NamedTuple
 from dibs.cli import alert_list
 from dibs.cli.commands import Commands, paragraphs, show, table, when
 from dibs.cli.jobs import job_row
+from dibs.cli.locks import holder_of
 from dibs.client import Client, Refused
 from dibs.client.api import path_to
+from dibs.client.holding import stop_detail
 from dibs.model.fields import clip
 from dibs.model.jobs import JobView, RunStatus
 from dibs.model.listing import Listing, Order
@@ -136,19 +138,21 @@ def _app(app: AppView) -> Sequence[object]:
     ]
     if app.queue_length > 1:
         work[-1] = f"{work[-1]} and {app.queue_length - 1} more"
-    frozen = app.freeze and f"frozen: {clip(app.freeze.reason, 40)}"
+    by = f" by {clip(app.freeze.actor, 30)}" if app.freeze and app.freeze.actor else ""
+    frozen = app.freeze and f"frozen{by}: {clip(app.freeze.reason, 40)}"
     return [app.app, app.slug, *work, frozen or (app.last and app.last.status)]
 
 
 def _lock(lock: LockView) -> Sequence[object]:
-    owners = clip(", ".join(each.owner or each.id for each in lock.holders), 60)
+    owners = clip(", ".join(map(holder_of, lock.holders)), 60)
     since = when(lock.holders[0].started_at if lock.holders else None)
     return [lock.lock, lock.limit, owners, since, len(lock.waiters)]
 
 
 def _deployment(each: Deployment) -> Sequence[object]:
-    detail = clip(each.error or each.url or each.phase or "", 80)
-    by = each.requested_by or each.key_id
+    stop = None if each.status is Status.SUCCEEDED else stop_detail(each.stopped_by)
+    detail = clip(" ".join(filter(None, [stop, each.error or each.url or each.phase])), 80)
+    by = " for ".join(filter(None, [each.actor, each.requested_by]))
     return [each.id, when(each.created_at), each.status, each.revision, by, detail]
 
 

@@ -112,9 +112,7 @@ class Supervisor:
             return stop
         if self.hold.lost:
             return _LOST
-        if (
-            self.hold.cancelled
-        ):  # By a person, or by a timeout. Only the finish's answer says which.
+        if self.hold.cancelled:  # By a person, a timeout or a revocation. The finish says which.
             error = "Dibs asked for the command to stop."
             return Ending(Result.CANCELLED, error, 128 + signal.SIGTERM)
         if not timer.left:

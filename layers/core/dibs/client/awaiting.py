@@ -156,6 +156,8 @@ class AsyncClient(holding.Claimant[AsyncHold], Connections):
     examine_inbox = called(calls.inboxes.examine_inbox)
     checks = iterated(calls.inboxes.checks)
 
+    events = iterated(calls.events.events)
+
     create_key = called(calls.keys.create_key)
     keys = iterated(calls.keys.keys)
     revoke_key = called(calls.keys.revoke_key)

@@ -118,6 +118,8 @@ class Client(holding.Claimant[Hold], Connections):
     examine_inbox = called(calls.inboxes.examine_inbox)
     checks = iterated(calls.inboxes.checks)
 
+    events = iterated(calls.events.events)
+
     create_key = called(calls.keys.create_key)
     keys = iterated(calls.keys.keys)
     revoke_key = called(calls.keys.revoke_key)

@@ -23,6 +23,7 @@ _LONGEST_MARGIN = 20
 # Pauses stop during system sleep, so a heartbeat's time is checked in steps this short.
 _STEP = 1
 _FIRST_WATCH = 0.45
+_CANCELLED = "This work was cancelled, or ran past its timeout."
 _INTERRUPTED = "The work was interrupted in the program that ran it."
 
 
@@ -50,6 +51,8 @@ class BaseHold:
         """For a lock: which of its holds this is."""
         self.slot: int | None = None
         """For a lock: from 1 to its limit, and no other holder's."""
+        self.stopped_by: str | None = None
+        """Who or what stopped the work. It may be known only once the hold is finished."""
         self.on_finished: Callable[[bytes], None] = lambda _answer: None
         self.on_unreported: Callable[[Result, str | None], None] = lambda _result, _error: None
         """Called if Dibs could not be told of the finish."""
@@ -92,9 +95,18 @@ class BaseHold:
                 "heartbeats. Check the hold in the parent."
             )
         if self.lost:
-            raise ClaimLost("The claim was lost, or could not be confirmed in time.")
+            raise ClaimLost(
+                self.explained("The claim was lost, or could not be confirmed in time.")
+            )
         if self.cancelled:
-            raise ClaimLost("This work was cancelled, or ran past its timeout.")
+            raise ClaimLost(self.explained(_CANCELLED))
+
+    def explained(self, message: str) -> str:
+        return " ".join(filter(None, [message, stop_detail(self.stopped_by)]))
+
+
+def stop_detail(stopped_by: str | None) -> str | None:
+    return stopped_by and f"It was stopped by {stopped_by}."
 
 
 H = TypeVar("H", bound=BaseHold)
@@ -150,6 +162,7 @@ def finish(hold: BaseHold, result: Result, error: str | None = None) -> Call[Non
                 f"dead. {advice}{failure}"
             ) from failure
     else:
+        hold.stopped_by = answer.content.stopped_by
         hold.on_finished(answer.body)
 
 
@@ -161,6 +174,8 @@ def finish_block(hold: BaseHold, error: BaseException | None, *, interrupted: bo
     result = Result.CANCELLED if interrupted or hold._told_to_stop else Result.FAILED
     with suppress(DibsError):  # The block's own error matters more.
         yield from finish(hold, result, _INTERRUPTED if interrupted else _describe(error))
+    if isinstance(error, ClaimLost) and error.args == (_CANCELLED,):
+        error.args = (hold.explained(_CANCELLED),)  # A heartbeat's answer does not say who.
 
 
 def _describe(error: BaseException) -> str:
@@ -173,6 +188,7 @@ def background(hold: BaseHold) -> list[Call[None]]:
 
 
 def hear_of(hold: BaseHold, attempt: Attempt) -> None:
+    hold.stopped_by = attempt.stopped_by or hold.stopped_by
     hold._asked_to_stop |= attempt.is_stopping
     hold._refused |= attempt.ended and not hold._is_over
 

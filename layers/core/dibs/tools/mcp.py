@@ -15,6 +15,7 @@ from mcp.types import ToolAnnotations
 
 from dibs.client import Client, DibsError, Refused, Unreachable
 from dibs.client.calls.following import stale_detail
+from dibs.client.holding import stop_detail
 from dibs.model.codec import plain
 from dibs.model.problems import Code
 from dibs.model.publishes import Deployment, Status
@@ -31,7 +32,7 @@ _ADVICE = {
     Status.BUILDING: f"The publish is running. {_WAIT}",
     Status.SUCCEEDED: "The app is published.",
     Status.FAILED: "The build failed. Read `error` and `logs_url` before changing anything.",
-    Status.CANCELLED: "Someone cancelled this publish. Ask before publishing again.",
+    Status.CANCELLED: "This publish was cancelled. Ask before publishing again.",
     Status.SUPERSEDED: f"A newer publish is replacing this one. {_WAIT}",
     Status.ABANDONED: "The builder went silent, which is no fault of the app's. Publish again.",
 }
@@ -54,16 +55,24 @@ def server(client: Client) -> MCPServer:
         source: dict[str, Any] | None = None,
         sequence: int | None = None,
         force: bool = False,
+        reason: str | None = None,
     ) -> dict[str, Any]:
         """Publish an app. If it is already being published, this names that deployment instead.
 
         `slug` is its link name, `revision` is what to build, and `source` goes to the builder.
-        A `sequence` below one already accepted is refused, unless `force` is set.
+        A `sequence` below one already accepted is refused, unless `force` is set. Then give a
+        `reason`, which the event log keeps.
         """
         with _explained():
             try:
                 published = client.publish(
-                    app, slug=slug, revision=revision, source=source, sequence=sequence, force=force
+                    app,
+                    slug=slug,
+                    revision=revision,
+                    source=source,
+                    sequence=sequence,
+                    force=force,
+                    reason=reason,
                 )
             except Refused as refusal:
                 if refusal.code not in (Code.OUTDATED, Code.FROZEN):
@@ -161,6 +170,8 @@ def _add_alert_tools(mcp: MCPServer, client: Client) -> None:
 def _result(deployment: Deployment) -> dict[str, Any]:
     is_replaced = deployment.superseded_by and deployment.ended and not deployment.shipped_by
     advice = f"{deployment.error} {_NOT_SHIPPED}" if is_replaced else _ADVICE[deployment.status]
+    if deployment.stopped_by and deployment.status is Status.CANCELLED:
+        advice = f"{stop_detail(deployment.stopped_by)} {advice}"
     return {
         "outcome": deployment.status.value,
         "deployment_id": deployment.id,

@@ -2,6 +2,7 @@
 
 from dibs.client.calls import (
     alerts,
+    events,
     following,
     inboxes,
     jobs,
@@ -15,6 +16,7 @@ from dibs.client.calls import (
 
 __all__ = [
     "alerts",
+    "events",
     "following",
     "inboxes",
     "jobs",

@@ -58,9 +58,10 @@ def alert(
         return AlertAnswer(Outcome.ACCEPTED, Reason.FALLBACK)
 
 
-def resolve(api: Api, key: str) -> Call[AlertAnswer]:
+def resolve(api: Api, key: str, *, reason: str | None = None) -> Call[AlertAnswer]:
     """End a key's window, and tell the channels that were told of it."""
-    return fetch(api, AlertAnswer, "POST", path_to("alerts"), {"key": key, "status": "resolved"})
+    body = {"key": key, "status": "resolved", "reason": reason}
+    return fetch(api, AlertAnswer, "POST", path_to("alerts"), body)
 
 
 def alerts(
@@ -132,8 +133,8 @@ def silences(api: Api) -> Call[list[Silence]]:
     return (yield from fetch(api, Page[Silence], "GET", path_to("silences"))).items
 
 
-def end_silence(api: Api, silence_id: str) -> Call[None]:
-    return delete(api, path_to("silences", silence_id), deletes=True)
+def end_silence(api: Api, silence_id: str, *, reason: str | None = None) -> Call[None]:
+    return delete(api, path_to("silences", silence_id), deletes=True, query={"reason": reason})
 
 
 def try_channels(api: Api, channel: str | None = None) -> Call[list[ChannelTest]]:

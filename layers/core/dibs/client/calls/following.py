@@ -6,6 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from dibs.client.api import Api, path_to
+from dibs.client.holding import stop_detail
 from dibs.client.polling import Poller
 from dibs.client.steps import Call, Emit, Length, Stream, Timer
 from dibs.model.publishes import Deployment, Status
@@ -83,7 +84,8 @@ def outcome(
         poller = Poller(api, Timer(timeout), has_answered=True)
         last = yield from _Follower(poller, last.app, last.id).last_change(on_change)
     if last.status is not Status.SUCCEEDED:
-        return Outcome(False, last, last.error or f"It was {last.status}." if last.ended else None)
+        said = " ".join(filter(None, [stop_detail(last.stopped_by), last.error]))
+        return Outcome(False, last, said or f"It was {last.status}." if last.ended else None)
     if requested.stale:
         return Outcome(False, last, stale_detail(last))
     return Outcome(True, last)

@@ -26,8 +26,8 @@ def pause_job(api: Api, job: str, *, reason: str | None = None) -> Call[JobView]
     return fetch(api, JobView, "PUT", path_to("jobs", job, "pause"), {"reason": reason})
 
 
-def resume_job(api: Api, job: str) -> Call[JobView]:
-    return fetch(api, JobView, "DELETE", path_to("jobs", job, "pause"))
+def resume_job(api: Api, job: str, *, reason: str | None = None) -> Call[JobView]:
+    return fetch(api, JobView, "DELETE", path_to("jobs", job, "pause"), query={"reason": reason})
 
 
 def start_job(
@@ -38,8 +38,8 @@ def start_job(
     return fetch(api, Run, "POST", path_to("jobs", job, "start"), body)
 
 
-def delete_job(api: Api, job: str) -> Call[None]:
-    return delete(api, path_to("jobs", job))
+def delete_job(api: Api, job: str, *, reason: str | None = None) -> Call[None]:
+    return delete(api, path_to("jobs", job), query={"reason": reason})
 
 
 def put_workspace(api: Api, workspace_id: str, sandbox_id: str, state: str) -> Call[Workspace]:

@@ -95,5 +95,7 @@ def locks(api: Api) -> Stream[LockView]:
     return items(api, Page[LockView], path_to("locks"))
 
 
-def break_hold(api: Api, name: str, hold_id: str) -> Call[LockHold]:
-    return fetch(api, LockHold, "DELETE", path_to("locks", name, "holds", hold_id))
+def break_hold(api: Api, name: str, hold_id: str, *, reason: str | None = None) -> Call[LockHold]:
+    return fetch(
+        api, LockHold, "DELETE", path_to("locks", name, "holds", hold_id), query={"reason": reason}
+    )

@@ -23,6 +23,7 @@ from dibs.model.publishes import AppView, Builder, Deployment, Freeze, HeldDeplo
 class Options(TypedDict, total=False):
     timeout: Length | None
     requested_by: str | None
+    reason: str | None
 
 
 class Work(Options, total=False):
@@ -122,12 +123,16 @@ def apps(api: Api) -> Stream[AppView]:
     return items(api, Page[AppView], path_to("apps"))
 
 
-def cancel(api: Api, app: str, deployment_id: str) -> Call[Deployment]:
-    return fetch(api, Deployment, "POST", _path(app, deployment_id, "cancel"))
+def cancel(
+    api: Api, app: str, deployment_id: str, *, reason: str | None = None
+) -> Call[Deployment]:
+    return fetch(
+        api, Deployment, "POST", _path(app, deployment_id, "cancel"), query={"reason": reason}
+    )
 
 
-def unpublish(api: Api, app: str) -> Call[None]:
-    return delete(api, path_to("apps", app))
+def unpublish(api: Api, app: str, *, reason: str | None = None) -> Call[None]:
+    return delete(api, path_to("apps", app), query={"reason": reason})
 
 
 def freeze(api: Api, app: str, reason: str, duration: Length | None = None) -> Call[Freeze]:
@@ -135,8 +140,8 @@ def freeze(api: Api, app: str, reason: str, duration: Length | None = None) -> C
     return fetch(api, Freeze, "PUT", path_to("apps", app, "freeze"), body)
 
 
-def unfreeze(api: Api, app: str) -> Call[None]:
-    return delete(api, path_to("apps", app, "freeze"))
+def unfreeze(api: Api, app: str, *, reason: str | None = None) -> Call[None]:
+    return delete(api, path_to("apps", app, "freeze"), query={"reason": reason})
 
 
 def _publish(
@@ -196,7 +201,11 @@ def _build(
     allowed = Timer(current.timeout)
 
     def watch(poller: Poller) -> Call[None]:
-        holding.hear_of(hold, (yield from poll(poller, app, mine.id)))
+        try:
+            holding.hear_of(hold, (yield from poll(poller, app, mine.id)))
+        except Refused:  # The key was revoked, or has only expired. The token can learn which.
+            yield from holding.confirm(hold)
+            raise
         if not allowed.left:  # A poll changes nothing, so it takes a heartbeat to time out.
             yield from holding.confirm(hold)
 

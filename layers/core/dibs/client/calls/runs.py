@@ -1,5 +1,6 @@
 """Claiming a window of a job, and running an idempotent one while Dibs is down."""
 
+import socket
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -49,6 +50,8 @@ class When(TypedDict, total=False):
     scheduled_at: datetime | None
     window: datetime | None
     again: bool
+    host: str | None
+    """Where it runs, for people to read. By default, this host's name."""
 
 
 @dataclass
@@ -86,8 +89,9 @@ def run(api: Claimant[H], job: str, **when: Unpack[When]) -> Call[tuple[Turn[H],
 def claim(api: Claimant[H], job: str, **when: Unpack[When]) -> Call[tuple[Turn[H], H | None]]:
     """`run`, but only ever on Dibs's word."""
     asked, path = Timer(), path_to("jobs", job, "runs")
+    body = {**when, "host": when.get("host") or socket.gethostname() or None}
     try:
-        held = yield from fetch(api, HeldRun, "POST", path, when)
+        held = yield from fetch(api, HeldRun, "POST", path, body)
     except Refused as refusal:
         if refusal.code not in _SKIPS:
             raise
