@@ -58,7 +58,7 @@ def test_a_rollback_and_the_publish_after_it_say_what_they_build(shop, visit):
     tab = visit("#apps/shop")
     history = tab.get_by_role("region", name="History").get_by_role("listitem")
     expect(history).to_contain_text(["livev2", "succeededv1"])
-    expect(history.last).to_contain_text("by ci")
+    expect(history.last).to_contain_text("by admin for ci")
     dialog = press(tab, "Roll shop back to v1")
     expect(dialog).to_contain_text('revision v1 with source {"tag":"v1"}, under the slug shop')
     expect(dialog).to_contain_text("Live now: v2")

@@ -115,7 +115,7 @@ def test_a_wrong_key_is_explained_and_a_narrow_one_is_told_its_scope(quick, visi
     expect(tab.get_by_role("alert")).to_contain_text("did not issue")
     sign_in(tab, quick.key("lock"))
     expect(tab.get_by_role("main")).to_contain_text("needs the scope read or alert")
-    expect(tab.get_by_role("navigation").get_by_role("link")).to_have_text(["Locks"])
+    expect(tab.get_by_role("navigation").get_by_role("link")).to_have_text(["Locks", "Activity"])
     expect(visit(key=quick.key("lock"))).to_have_title("Locks · Dibs")
 
 

@@ -31,6 +31,9 @@ export function action(session, route, label, plan) {
 /** A field's `check`. The API would take a bare number for seconds, which few people mean. */
 export const needsUnit = (text) => /\d\.?$/.test(text) && "Add a unit, as in 30m, 2h or 1d.";
 
+/** An optional field, for the event log. */
+export const WHY = { name: "reason", label: "Reason", hint: "Optional. It is kept in Activity." };
+
 /** A request that was sent cannot be called back. */
 export function closeDialog(session) {
   const { isBusy, plan } = session.dialog ?? {};
@@ -44,6 +47,8 @@ export function drawDialog(session) {
   const { plan, values, error } = dialog;
   const says = typeof plan.says === "function" ? plan.says(values, dialog.subject) : plan.says;
   const isAtField = plan.fields?.some((each) => each.name === error?.field);
+  // In a field, a second press of Enter would confirm what nobody has read.
+  const startsAtBack = plan.fields?.[0] === WHY;
   const submit = (event) => (event.preventDefault(), confirm(session, dialog, event.target));
   const close = () => session.dialog === dialog && closeDialog(session);
   const back = (event) => event.target.closest("dialog").close();
@@ -56,7 +61,7 @@ export function drawDialog(session) {
       says.filter(Boolean).map((each) => h("p", {}, each)),
       error && !isAtField && h("p", { class: "error", role: "alert" }, error.message),
       h("div", { class: "buttons" },
-        h("button", { type: "button", name: "back", click: back }, "Back"),
+        h("button", { type: "button", name: "back", autofocus: startsAtBack, click: back }, "Back"),
         h("button", { class: plan.isGrave ? "grave" : "primary", "aria-disabled": dialog.isBusy && "true", click },
           dialog.isBusy ? "Working…" : plan.confirm),
       ),

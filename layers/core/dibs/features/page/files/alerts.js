@@ -1,11 +1,11 @@
 // Alerts: what fires, who was told, and what happened to each key.
 
-import { action } from "./actions.js";
+import { action, WHY } from "./actions.js";
 import { h } from "./dom.js";
 import { linkTo, withQuery } from "./place.js";
 import { silenceAlert, silencesInForce } from "./silences.js";
 import {
-  ago, badge, buttons, code, count, exact, facts, loaded, paged, row, section,
+  ago, badge, buttons, by, code, count, exact, facts, loaded, paged, row, section,
 } from "./widgets.js";
 
 const SEVERITIES = ["P0", "P1", "P2", "P3"];
@@ -87,7 +87,7 @@ function drawFacts(alert) {
     !alert.is_firing && `was ${alert.severity}`,
     ["raised ", ago(alert.raised_at)],
     alert.repeats > 0 && count(alert.repeats, "repeat"),
-    alert.resolved_at && ["resolved ", ago(alert.resolved_at)],
+    alert.resolved_at && ["resolved ", ago(alert.resolved_at), by(alert.resolved_by)],
     alert.until && ["window ends ", ago(alert.until)],
     alert.silenced_until && [badge("silenced"), "ends ", ago(alert.silenced_until)],
   );
@@ -106,11 +106,11 @@ function channels({ deliveries, owed }) {
   return lines.length ? lines : ["No channel has been told."];
 }
 
-function drawHappening({ at, what, severity, channel, detail }) {
+function drawHappening({ at, what, severity, channel, detail, actor }) {
   return h("li", { key: `${at} ${what} ${channel} ${detail}`, class: "happening" },
     h("time", { class: "muted", datetime: at }, exact(at)),
     h("span", {}, [what, severity && `as ${severity}`, channel].filter(Boolean).join(" "),
-      detail && `: ${detail}`),
+      by(actor), detail && `: ${detail}`),
   );
 }
 
@@ -134,9 +134,10 @@ function resolve(session, subject) {
       "This resolves it, and tells the channels that heard of it.",
       "If its source raises it again, it fires again.",
     ],
+    fields: [WHY],
     confirm: "Resolve",
-    async run(_values, send) {
-      await send("/v1/alerts", { key, status: "resolved" });
+    async run({ reason }, send) {
+      await send("/v1/alerts", { key, status: "resolved", reason: reason || undefined });
       return `${key} is resolved.`;
     },
   });

@@ -60,7 +60,9 @@ function drawNow(session, app) {
   const { freeze, live, building, last } = app;
   const shown = [live, last?.id !== live?.id && last, building].filter(Boolean);
   return [
-    freeze && facts([badge("frozen"), freeze.reason], freeze.until && ["ends ", ago(freeze.until)]),
+    freeze && facts([badge("frozen"), freeze.reason],
+      freeze.actor && `by ${freeze.actor}`,
+      freeze.until && ["ends ", ago(freeze.until)]),
     !live && facts(badge("not live")),
     shown.map((each) => drawDeployment(session, app, each)),
   ];

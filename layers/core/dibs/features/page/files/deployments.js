@@ -23,7 +23,7 @@ const linkToDeployment = (app, id, text) =>
 
 /** What it is, how it stands and who asked for it, and then its own error. */
 export function summary(deployment, app) {
-  const { id, status, error, started_at, finished_at, requested_by, key_id } = deployment;
+  const { id, status, error, started_at, finished_at, requested_by, actor, stopped_by } = deployment;
   const isLive = id === app.live?.id;
   const name = linkToDeployment(app.app, id, code(nameOf(deployment)));
   return [
@@ -33,7 +33,8 @@ export function summary(deployment, app) {
       !finished_at && (deployment.cancel_requested ? "stopping" : deployment.phase),
       [!finished_at && (started_at ? "started " : "asked for "),
         ago(finished_at ?? started_at ?? deployment.created_at)],
-      (requested_by || key_id) && `by ${requested_by ?? key_id}`,
+      (actor || requested_by) && `by ${[actor, requested_by].filter(Boolean).join(" for ")}`,
+      stopped_by && `${status === "cancelled" ? "stopped" : "asked to stop"} by ${stopped_by}`,
       outside(deployment.url, isLive ? deployment.url : "Link"),
       outside(deployment.logs_url, "Logs"),
     ),
@@ -53,7 +54,8 @@ export function details(deployment) {
     Sequence: deployment.sequence,
     "Built by": isByCommand(deployment) ? "a command" : "the orchestrator",
     Took: started_at && finished_at && length(seconds),
-    Key: deployment.key_id,
+    Key: deployment.key_id && [deployment.actor, " ", code(deployment.key_id)],
+    Reason: deployment.reason,
     "Rollback to": other(deployment.rollback_to),
     "Replaced by": other(deployment.superseded_by),
     "Shipped by": other(deployment.shipped_by),

@@ -19,6 +19,7 @@ const WORK = {
   queue: TEXT,
   timeout: MS,
   requested_by: TEXT,
+  reason: TEXT,
 };
 const UNPACED = {
   code: "unpaced",
@@ -97,8 +98,10 @@ export function describe(update) {
       return `An earlier build shipped ${nameOf(deployment)}. Changes since it began are not in it, so publish again.`;
     case "superseded":
       return deployment.error ?? "Another publish is replacing this one. Waiting to see if it ships.";
-    case "cancelled":
-      return `The publish was cancelled. ${deployment.error ?? ""}`.trim();
+    case "cancelled": {
+      const by = deployment.stopped_by ? ` by ${deployment.stopped_by}` : "";
+      return `The publish was cancelled${by}. ${deployment.error ?? ""}`.trim();
+    }
     case "abandoned":
       return `The publish lost its builder. ${deployment.error ?? ""}`.trim();
     case "slug_taken":

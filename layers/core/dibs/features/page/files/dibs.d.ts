@@ -71,6 +71,8 @@ export interface Work {
   timeout?: number;
   /** Who asked. It is kept in the history. */
   requested_by?: string;
+  /** Why it is forced, for the event log. */
+  reason?: string;
 }
 
 export type Queue = "latest" | "all";
@@ -136,7 +138,15 @@ export interface Deployment {
   /** For a rollback: the deployment that it repeats. */
   rollback_to: string | null;
   key_id: string | null;
+  /** The name of the key that asked for it. */
+  actor: string | null;
+  /** If that key is unlisted: what it ends with. */
+  key_makers: string[];
+  /** The name of whoever cancelled it, or "the revocation of its key". */
+  stopped_by: string | null;
   requested_by: string | null;
+  /** Why it rolls back or was forced. */
+  reason: string | null;
   created_at: string;
   started_at: string | null;
   heartbeat_at: string | null;

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { linkTo, path, withQuery } from "./place.js";
 import { pause, remove, rerun, resume, runNow } from "./running.js";
 import {
-  ago, badge, beside, buttons, code, count, exact, facts, length, loaded, outside, paged, row,
+  ago, badge, beside, buttons, by, code, count, exact, facts, length, loaded, outside, paged, row,
   section,
 } from "./widgets.js";
 import { isMiss, plot, reasonOf, strip } from "./windows.js";
@@ -107,10 +107,11 @@ function drawNow(kind, job) {
       schedule(job.terms),
       ranAt ? [running ? "started " : "last ran ", ago(ranAt)] : "has not run yet",
       !paused && drawNext(job),
+      running?.host && `on ${running.host}`,
       running?.phase,
       outside(running?.logs_url, "Logs")),
     paused && facts(
-      ["paused ", ago(paused.since), paused.key_id && [" by the key ", code(paused.key_id)]],
+      ["paused ", ago(paused.since), by(paused.actor)],
       paused.reason),
     others.length > 0 && h("p", { class: "error" },
       "Other schedules use this name too: ", others.map((each) => [schedule(each), ". "]),
@@ -140,6 +141,9 @@ function drawRun(session, kind, job, run) {
     run.seconds != null && `${kind.took} ${length(run.seconds)}`,
     run.attempt > 1 && `try ${run.attempt}`,
     run.by_hand && "by hand",
+    run.actor && `by ${run.actor}`,
+    run.host && `on ${run.host}`,
+    run.stopped_by && `asked to stop by ${run.stopped_by}`,
     run.reason && reasonOf(run),
     run.status === "running" && run.phase,
     outside(run.logs_url, "Logs"));

@@ -1,6 +1,6 @@
 // Locks: who holds each, who waits, and who held it before.
 
-import { action } from "./actions.js";
+import { action, WHY } from "./actions.js";
 import { h } from "./dom.js";
 import { linkTo, path, withQuery } from "./place.js";
 import { ago, badge, buttons, code, count, empty, facts, loaded, paged, row, section } from "./widgets.js";
@@ -43,6 +43,8 @@ const drawHold = (session, hold) =>
 function describe(hold) {
   return facts(
     [badge(hold.status), code(hold.owner ?? hold.id)],
+    hold.actor && `by ${hold.actor}`,
+    hold.cancel_requested && `asked to stop by ${hold.stopped_by}`,
     hold.fence && `fence ${hold.fence}`,
     hold.finished_at ? ["ended ", ago(hold.finished_at)] : ["since ", ago(hold.started_at ?? hold.created_at)],
     hold.error ?? hold.phase,
@@ -56,10 +58,11 @@ function breakHold(session, { lock, id, owner }) {
       ["This ends the hold ", code(id), ", and lets the next in line in."],
       "Its holder may not have heard by then, so for a moment both may be at work.",
     ],
+    fields: [WHY],
     confirm: "Break the hold",
     isGrave: true,
-    async run(_values, send) {
-      await send(path`/v1/locks/${lock}/holds/${id}`);
+    async run(why, send) {
+      await send(withQuery(path`/v1/locks/${lock}/holds/${id}`, why));
       return `The hold of ${owner ?? id} on ${lock} has ended.`;
     },
   });

@@ -86,7 +86,7 @@ const takeLease = (session) =>
     title: "Lease an address",
     says: ["If the inbox has only one address, nobody else can lease it until this lease ends."],
     fields: [
-      { name: "inbox", label: "Inbox", value: "default", required: true },
+      { name: "inbox", label: "Inbox", value: session.me.data.inboxes?.[0] ?? "default", required: true },
       { name: "duration", label: "Duration", value: "10m", hint: "At most 1d.", required: true,
         check: needsUnit },
     ],

@@ -1,6 +1,7 @@
 // The shell: asks for a key, and draws the view that the link names.
 
 import { closeDialog, drawDialog } from "./actions.js";
+import { activity } from "./activity.js";
 import { alerts } from "./alerts.js";
 import { apps } from "./apps.js";
 import { h, render } from "./dom.js";
@@ -14,7 +15,8 @@ import { silences } from "./silences.js";
 import { code, empty, exact, loaded } from "./widgets.js";
 
 /** Each has a `title`, the `route` that it needs, `list(session, params)` and `one(session, name, params)`. */
-const VIEWS = { alerts, apps, jobs, checks, locks, mail, silences };
+const VIEWS = { alerts, apps, jobs, checks, locks, mail, silences, activity };
+const LIMITS = ["apps", "jobs", "locks", "alerts", "inboxes"];
 const TYPING_MS = 250;
 
 let session = null;
@@ -82,17 +84,25 @@ function drawConsole() {
   return [
     drawHeader(
       h("nav", { "aria-label": "Views" }, allowed.map(tab)),
-      h("button", { id: "sign-out", class: "quiet", click: forgetKey }, "Forget key")),
+      h("div", { id: "signed-in" },
+        drawName(session.me.data),
+        h("button", { id: "sign-out", class: "quiet", click: forgetKey }, "Forget key"))),
     h("main", { key: `${current}/${place.name}`, class: "stack", tabindex: -1 }, content),
     drawMessages(),
     drawDialog(session),
   ];
 }
 
+const drawName = (me) =>
+  me && h("span", { title: [me.name, me.scopes.join(", "), ...limitsOf(me)].join("\n") }, me.name);
+
+const limitsOf = (me) => LIMITS.filter((kind) => me[kind]).map((kind) => `${kind}: ${me[kind].join(", ")}`);
+
 function drawView(view, { view: viewName, name, params }, me) {
   if (!session.may(view.route)) {
     const scopes = me.needs[view.route].join(" or ");
-    const limit = me.apps ? ", and no limit to apps" : "";
+    const limits = limitsOf(me).join("; ");
+    const limit = limits && `, and a key that is not limited to other things (${limits})`;
     return empty(`This key may not see ${view.title.toLowerCase()}. That needs the scope ${scopes}${limit}.`);
   }
   if (name) return view.one(session, name, params);

@@ -1,6 +1,6 @@
 // The actions that start a build: publish, new publish and roll back.
 
-import { action } from "./actions.js";
+import { action, WHY } from "./actions.js";
 import { hasFailed, inFull, isByCommand, nameOf } from "./deployments.js";
 import { DibsError } from "./dibs.js";
 import { h } from "./dom.js";
@@ -12,7 +12,7 @@ const NAME = /^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$/;
 
 /** The scope `build` opens the same routes, but only to a caller that builds. */
 const mayAskOrchestrator = (session) =>
-  session.me.data.scopes.some((each) => ["publish", "admin"].includes(each));
+  session.me.data.scopes.some((each) => ["publish", "operate", "admin"].includes(each));
 
 const refusal = (detail, field) => new DibsError({ status: 409, detail, field });
 
@@ -110,9 +110,11 @@ export function rollBack(session, app, target) {
         now.freeze && "A rollback passes the freeze.",
       ];
     },
+    fields: [WHY],
     confirm: "Roll back",
     isGrave: true,
-    run: (_values, send) => start(send(path`/v1/apps/${app.app}/deployments/${id}/redeploy`, {})),
+    run: ({ reason }, send) =>
+      start(send(path`/v1/apps/${app.app}/deployments/${id}/redeploy`, { reason: reason || undefined })),
   });
 }
 

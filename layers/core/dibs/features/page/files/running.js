@@ -1,7 +1,7 @@
 // What can be done to a job.
 
-import { action } from "./actions.js";
-import { linkTo, path } from "./place.js";
+import { action, WHY } from "./actions.js";
+import { linkTo, path, withQuery } from "./place.js";
 import { exact } from "./widgets.js";
 
 export const runNow = (session, job) => start(session, job, "Run now", job.current_window);
@@ -58,9 +58,10 @@ export const resume = (session, job) =>
   job.paused && action(session, "DELETE /v1/jobs/{job}/pause", "Resume", {
     title: `Resume ${job.job}`,
     says: ["Runs are expected again from the next window. Nothing is owed for the pause."],
+    fields: [WHY],
     confirm: "Resume",
-    async run(_values, send) {
-      await send(path`/v1/jobs/${job.job}/pause`);
+    async run(why, send) {
+      await send(withQuery(path`/v1/jobs/${job.job}/pause`, why));
       return `${job.job} is resumed.`;
     },
   });
@@ -73,10 +74,11 @@ export const remove = (session, job) =>
       "Dibs stops expecting its runs, forgets what it owes, and resolves its alerts.",
       "If a host still runs it, it comes back, and is not paused.",
     ],
+    fields: [WHY],
     confirm: "Delete",
     isGrave: true,
-    async run(_values, send) {
-      await send(path`/v1/jobs/${job.job}`);
+    async run(why, send) {
+      await send(withQuery(path`/v1/jobs/${job.job}`, why));
       location.assign(linkTo("jobs"));
       return `${job.job} is deleted.`;
     },

@@ -1,8 +1,8 @@
 // Silences: what each mutes, who set it and why.
 
-import { action, needsUnit } from "./actions.js";
+import { action, needsUnit, WHY } from "./actions.js";
 import { h } from "./dom.js";
-import { linkTo, path } from "./place.js";
+import { linkTo, path, withQuery } from "./place.js";
 import { ago, badge, buttons, count, empty, exact, facts, loaded, row } from "./widgets.js";
 
 export const silences = {
@@ -57,7 +57,7 @@ function drawSilences(session, isWanted, whenNone) {
 }
 
 function drawSilence(session, silence) {
-  const { id, include_p0, reason, set_by, starts_at, until } = silence;
+  const { id, include_p0, reason, actor, starts_at, until } = silence;
   return row(id,
     h("div", { class: "heading" },
       badge(hasBegun(silence) ? "in force" : "planned"),
@@ -68,24 +68,19 @@ function drawSilence(session, silence) {
       include_p0 ? h("strong", { class: "error" }, "covers P0") : "does not cover P0",
       !hasBegun(silence) && ["starts ", ago(starts_at)],
       ["ends ", ago(until)],
-      set_by && `set by ${nameOfKey(session, set_by)}`,
+      actor && `set by ${actor}`,
     ),
   );
-}
-
-function nameOfKey(session, id) {
-  const keys = session.may("GET /v1/keys") && session.get("/v1/keys", { every: 60 }).data?.items;
-  const name = keys && keys.find((each) => each.id === id)?.name;
-  return name ? `${name} (key ${id})` : `key ${id}`;
 }
 
 function end(session, silence) {
   return action(session, "DELETE /v1/silences/{id}", "End", {
     title: `End the silence of ${subject(silence)}`,
     says: ["Alerts that only this silence holds back are sent now, if they still fire."],
+    fields: [WHY],
     confirm: "End the silence",
-    async run(_values, send) {
-      await send(path`/v1/silences/${silence.id}`);
+    async run(why, send) {
+      await send(withQuery(path`/v1/silences/${silence.id}`, why));
       return `The silence of ${subject(silence)} has ended.`;
     },
   });

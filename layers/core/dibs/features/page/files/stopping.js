@@ -1,8 +1,8 @@
 // The actions that hold builds back: cancel, freeze, unfreeze and unpublish.
 
-import { action, needsUnit } from "./actions.js";
+import { action, needsUnit, WHY } from "./actions.js";
 import { inFull, nameOf } from "./deployments.js";
-import { path } from "./place.js";
+import { path, withQuery } from "./place.js";
 import { current, liveOf, whatIsLive } from "./publishing.js";
 import { code, count, exact } from "./widgets.js";
 
@@ -22,10 +22,11 @@ export function cancel(session, app, deployment) {
         whatIsLive(now),
       ];
     },
+    fields: [WHY],
     confirm: "Cancel it",
     isGrave: true,
-    async run(_values, send) {
-      const { status } = await send(path`/v1/apps/${app.app}/deployments/${id}/cancel`);
+    async run(why, send) {
+      const { status } = await send(withQuery(path`/v1/apps/${app.app}/deployments/${id}/cancel`, why));
       if (status === "cancelled") return `Cancelled: ${name}.`;
       if (status === "building") return `Asked to stop: ${name}. It may still go live.`;
       return `Too late to cancel: ${name} had already ended (${status}).`;
@@ -68,9 +69,10 @@ export function unfreeze(session, app) {
         whatIsLive(now),
       ];
     },
+    fields: [WHY],
     confirm: "Unfreeze",
-    async run(_values, send) {
-      await send(path`/v1/apps/${app.app}/freeze`);
+    async run(why, send) {
+      await send(withQuery(path`/v1/apps/${app.app}/freeze`, why));
       return `${app.app} is no longer frozen.`;
     },
   });
@@ -91,10 +93,11 @@ export function unpublish(session, app) {
         "Its history stays.",
       ];
     },
+    fields: [WHY],
     confirm: "Unpublish",
     isGrave: true,
-    async run(_values, send) {
-      await send(path`/v1/apps/${app.app}`);
+    async run(why, send) {
+      await send(withQuery(path`/v1/apps/${app.app}`, why));
       return `${app.app} is unpublished.`;
     },
   });

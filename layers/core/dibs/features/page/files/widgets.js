@@ -7,7 +7,7 @@ import { isRefusal } from "./session.js";
 const TONES = {
   good: ["succeeded", "delivered", "resolved", "live"],
   busy: ["building", "running", "held"],
-  bad: ["failed", "abandoned", "dead", "broken", "overdue", "needs rerun", "P0", "P1"],
+  bad: ["failed", "abandoned", "dead", "broken", "firing", "escalated", "overdue", "needs rerun", "P0", "P1"],
   warn: ["missed", "owed", "retrying", "frozen", "paused", "P2"],
 };
 
@@ -16,6 +16,9 @@ export const toneOf = (word) => Object.keys(TONES).find((t) => TONES[t].includes
 export const badge = (word) => h("span", { class: `badge ${toneOf(word)}` }, word);
 
 export const code = (text) => h("code", {}, text);
+
+/** For a fact that may have a name, as in "paused by Ops". */
+export const by = (name) => name && ` by ${name}`;
 
 /** A link that came from a user, which may only lead to the web. */
 export function outside(url, text = url) {
