@@ -101,7 +101,6 @@ def test_a_pattern_mutes_and_says_how_many_alerts_it_covers(world, pager, run):
     assert "It covers 2 firing alerts." in run("silence", "*/disk", "1h", "--reason", "New disks")
     assert (pager.reason("d/disk"), pager.reason("d/cpu")) == ("silenced", "first")
     assert pager.told(key="d/disk") == []
-    (made,) = Client().silences()
     assert run("silence").split()[-3:] == ["admin", "New", "disks"]
 
 

@@ -147,7 +147,7 @@ def test_a_paused_job_is_skipped_until_it_is_resumed(dibs):
     assert (skipped.returncode, json.loads(skipped.stdout)["code"]) == (0, "paused")
     assert "moving" in cli(dibs, "job", "show", job).stdout
     rows = cli(dibs, "job", "list").stdout.splitlines()
-    assert [row.split()[-1] for row in rows if job in row] == ["paused"]
+    assert [row.partition("  paused ")[2] for row in rows if job in row] == ["by dibs dev"]
     assert cli(dibs, "job", "resume", job).returncode == 0
     assert cli(dibs, "run", job, *DAILY, *SAY_WINDOW).stdout == midnight(0) + "\n"
 

@@ -57,6 +57,8 @@ export interface Problem {
   near_misses?: NearMiss[];
   /** With `no_matching_message`: the lease had not ended. */
   lease_is_open?: boolean;
+  /** With `unauthorized`: this Dibs did not sign the key. */
+  not_issued?: boolean;
 }
 
 export interface Work {
