@@ -67,8 +67,10 @@ $(READY): requirements.txt pyproject.toml
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --requirement requirements.txt --editable .
 	@touch $@
 
-COMPILE := $(BIN)/uv pip compile --quiet --no-header --no-annotate pyproject.toml
+COMPILE := $(BIN)/uv pip compile --quiet --no-header --no-annotate
 lock:
-	$(COMPILE) --extra dev --universal --python-version 3.11 -o requirements.txt
-	$(COMPILE) --extra service --python-version 3.13 --python-platform linux --constraint requirements.txt \
+	$(COMPILE) pyproject.toml --extra dev --universal --python-version 3.11 -o requirements.txt
+	$(COMPILE) pyproject.toml --extra service --python-version 3.13 --python-platform linux --constraint requirements.txt \
 		$(addprefix --no-emit-package ,rich markdown-it-py mdurl pygments httpx2 httpcore2 anyio h11 idna socksio truststore tzlocal) -o layers/core/requirements.txt
+	echo cryptography | $(COMPILE) - --python-version 3.13 --python-platform linux --constraint requirements.txt \
+		-o layers/core/requirements-crypto.txt

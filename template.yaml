@@ -158,6 +158,16 @@ Resources:
       CompatibleRuntimes: [python3.13]
       RetentionPolicy: Delete
 
+  # PyJWT imports `cryptography` wherever it finds it, so only the function that needs it has it.
+  Crypto:
+    Type: AWS::Serverless::LayerVersion
+    Metadata:
+      BuildMethod: makefile
+    Properties:
+      ContentUri: layers/core
+      CompatibleRuntimes: [python3.13]
+      RetentionPolicy: Delete
+
   Api:
     Type: AWS::Serverless::HttpApi
     Properties:
@@ -577,6 +587,22 @@ Resources:
         ListChecks: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/checks"}}
         GetCheck: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/checks/{check}"}}
         ListCheckRuns: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/checks/{check}/runs"}}
+
+  Exchange:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: functions/exchange
+      Layers: [!Ref Crypto]
+      Policies:
+        - !Ref ChecksKeys
+        - Statement:
+            # For its turn to fetch an issuer's keys.
+            - Effect: Allow
+              Action: dynamodb:UpdateItem
+              Resource: !GetAtt Table.Arn
+              Condition: {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["held#issuer-*"]}}
+      Events:
+        ExchangeToken: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: /v1/keys/exchange}}
 
   Probe:
     Type: AWS::Serverless::Function
@@ -1147,6 +1173,9 @@ Outputs:
   SettingsPath:
     Description: Where Parameter Store holds the signing keys and the configuration.
     Value: !Sub /dibs/${AWS::StackName}
+  Logs:
+    Description: The log group of every function.
+    Value: !Ref Logs
   Topic:
     Description: Subscribe to this to hear from Dibs.
     Value: !Ref Topic

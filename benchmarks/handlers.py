@@ -27,7 +27,7 @@ WARM_UP, PAIRS, COLD_PAIRS = 40, 200, 15
 
 def build_layers(folder):
     """Each side sees only its own packages, as on Lambda."""
-    build_layer.build(folder / "dibs")
+    build_layer.build_core(folder / "dibs")
     plain = folder / "plain"
     pins = [
         "--constraint",

@@ -15,12 +15,15 @@ from dibs.runtime.http.gateway import serve
 from dibs.runtime.keys.signed import issue_token
 from dibs.runtime.sweep import sweep
 from dibs.tools.local.smtp import ses_event
+from tests.support.issuer import Issuer
 from tests.support.mail import compose
 from tests.support.world import hook
 
 SMALL, LARGE = 10, 1_000
 APP, JOB, LOCK = "/v1/apps/{app}", "/v1/jobs/{job}", "/v1/locks/{lock}"
 DAILY = {"every": "1d", **hook("daily")}
+ISSUER = Issuer(time.time)
+ISSUER.url = "http://127.0.0.1"  # The rule has its keys, so nothing is fetched.
 # These read the name of everything in their list, so they are timed apart from a plain page.
 COUNTING = ("order=attention", "search=a")
 
@@ -86,6 +89,7 @@ class Driver:
         self.use_alerts(name)
         self.use_mail(name)
         self.call("DELETE /v1/keys/{id}", id=self.call("POST /v1/keys", {"scopes": ["read"]})["id"])
+        self.call("POST /v1/keys/exchange", {"token": ISSUER.token()})
         for path in ("/", "/v1/health", "/v1/topic", "/v1/verify", "/v1/me", "/openapi.json"):
             self.call(f"GET {path}")
         self.call("GET /page/{file}", file="dibs.js")
@@ -172,7 +176,8 @@ class Driver:
 
 
 def every_route():
-    with stack(jobs={"daily": DAILY}, checks={"daily": DAILY}) as aws:
+    trust = {"ci": ISSUER.rule(jwks=ISSUER.jwks)}
+    with stack(jobs={"daily": DAILY}, checks={"daily": DAILY}, trust=trust) as aws:
         driver, results = Driver(aws), []
         for size in (SMALL, LARGE - SMALL):
             for _ in range(size):

@@ -95,10 +95,13 @@ class WithoutDocker:
         address = f"{LOOPBACK}:{free_port()}"
         listening = ["--runtime-interface-emulator-address", address]
         listening += ["--runtime-api-address", f"{LOOPBACK}:{free_port()}"]
-        # With -S, a function can import only what the layer holds.
+        # With -S, a function can import only what its layers hold.
         runtime = [str(LAMBDA_PYTHON), "-S", "-B", "-m", "awslambdaric", "app.handler"]
-        variables = self._template.environment(dict(self._template.functions())[function])
-        variables["PYTHONPATH"] = f"{self._folder / 'Core/python'}:{TOOLS / 'ric'}"
+        properties = dict(self._template.functions())[function]
+        layers = ["Core", *(each["Ref"] for each in properties.get("Layers", ()))]
+        folders = [*(self._folder / layer / "python" for layer in layers), TOOLS / "ric"]
+        variables = self._template.environment(properties)
+        variables["PYTHONPATH"] = os.pathsep.join(map(str, folders))
         process = subprocess.Popen(
             [str(emulator), *listening, *runtime],
             cwd=self._folder / function,

@@ -6,9 +6,12 @@ import os
 import string
 import sys
 from contextlib import ExitStack
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
+
+import jwt
+from cryptography.hazmat.primitives.asymmetric import rsa
 
 from dibs.config.schema import Config
 from dibs.features.inboxes.ses import INCOMING
@@ -45,12 +48,14 @@ class Repro:
         receiver = running.enter_context(receiving(lambda each: self.received.append(each.type)))
         hook = {"type": "webhook", **receiver}
         settings = Settings(self.aws, self.clock, "/dibs/dibs", timedelta(0))
-        settings.push_config(convert({"orchestrator": hook, "channels": {"ops": hook}}, Config))
+        rule, id_token = _trusted_token(self.clock.now())
+        config = {"orchestrator": hook, "channels": {"ops": hook}, "trust": {"sample": rule}}
+        settings.push_config(convert(config, Config))
         self.keyring = ensure_keyring(settings, self.clock.now())
         key = issue_key(
             self.keyring, KeyRequest(scopes=[Scope.ADMIN], name="admin"), self.clock.now()
         )
-        self.values = {"KEY": key.key, "NOW": self.clock.now().isoformat()}
+        self.values = {"KEY": key.key, "ID_TOKEN": id_token, "NOW": self.clock.now().isoformat()}
         mail = {"Key": f"{INCOMING}sample-mail", "Body": b"Subject: A sample\r\n\r\nHello.\r\n"}
         self.aws.client("s3").put_object(Bucket=self.template.values["MailBucket"], **mail)
         self.invoke: Invoke = (
@@ -96,6 +101,15 @@ class Repro:
             and delivered == ["alert.firing", "deployment.start"]
             and not any(_failed(each) for each in rest)
         )
+
+
+def _trusted_token(now: datetime) -> tuple[dict[str, Any], str]:
+    """A trust rule with its issuer's key, so nothing is fetched, and a token that meets it."""
+    key, issuer = rsa.generate_private_key(65537, 2048), "http://127.0.0.1"
+    jwks = json.dumps({"keys": [jwt.algorithms.RSAAlgorithm.to_jwk(key.public_key(), True)]})
+    rule = {"issuer": issuer, "jwks": jwks, "claims": {"sub": "sample"}, "scopes": ["read"]}
+    claims = {"iss": issuer, "aud": "dibs", "sub": "sample", "exp": now + timedelta(hours=1)}
+    return rule, jwt.encode(claims, key, "RS256")
 
 
 def _failed(answer: Any) -> bool:

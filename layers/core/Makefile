@@ -1,3 +1,6 @@
-# `sam build` runs this. The one layer serves both of Lambda's architectures.
+# `sam build` runs these. Each layer serves both of Lambda's architectures.
 build-Core:
-	python3.13 build_layer.py "$(ARTIFACTS_DIR)/python"
+	python3.13 build_layer.py core "$(ARTIFACTS_DIR)/python"
+
+build-Crypto:
+	python3.13 build_layer.py crypto "$(ARTIFACTS_DIR)/python"

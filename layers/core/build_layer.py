@@ -1,4 +1,4 @@
-"""Assembles the Lambda layer: python3.13 build_layer.py FOLDER"""
+"""Assembles a Lambda layer: python3.13 build_layer.py core|crypto FOLDER"""
 
 import compileall
 import gzip
@@ -22,23 +22,35 @@ OPERATIONS = {
 }
 
 
-def build(target: Path) -> None:
-    _install(target, "aarch64")
-    with TemporaryDirectory() as other:
-        # Compiled modules have the architecture in their names, so both can lie side by side.
-        _install(Path(other), "x86_64")
-        for module in Path(other).rglob("*.so"):
-            shutil.copy(module, target / module.relative_to(other))
+def build_core(target: Path) -> None:
+    _install_for_both(target, "requirements.txt")
     left_out = shutil.ignore_patterns("__pycache__", *_NOT_ON_LAMBDA)
     shutil.copytree(_HERE / "dibs", target / "dibs", ignore=left_out)
     slim_botocore(target / "botocore" / "data")
     precompile(target)
 
 
-def _install(target: Path, machine: str) -> None:
+def build_crypto(target: Path) -> None:
+    _install_for_both(target, "requirements-crypto.txt")
+    precompile(target)
+
+
+def _install_for_both(target: Path, requirements: str) -> None:
+    """With the architecture in their names, compiled modules for both can lie side by side."""
+    for machine in ("x86_64", "aarch64"):
+        with TemporaryDirectory() as folder:
+            _install(Path(folder), requirements, machine)
+            for module in list(Path(folder).rglob("*.abi3.so")):
+                tag = f".{sys.implementation.cache_tag}-{machine}-linux-gnu."
+                module.rename(module.with_name(module.name.replace(".abi3.", tag)))
+            shutil.copytree(folder, target, dirs_exist_ok=True)
+    target.chmod(0o755)  # It was given the mode of a temporary folder, which only its owner reads.
+
+
+def _install(target: Path, requirements: str, machine: str) -> None:
     platforms = [f"--platform=manylinux{glibc}_{machine}" for glibc in ("2014", "_2_28")]
     options = ["--quiet", "--no-deps", "--no-compile", "--only-binary=:all:", *platforms]
-    wanted = ["--requirement", str(_HERE / "requirements.txt"), "--target", str(target)]
+    wanted = ["--requirement", str(_HERE / requirements), "--target", str(target)]
     subprocess.run([sys.executable, "-m", "pip", "install", *options, *wanted], check=True)
 
 
@@ -87,4 +99,4 @@ def precompile(target: Path) -> None:
 
 
 if __name__ == "__main__":
-    build(Path(sys.argv[1]))
+    {"core": build_core, "crypto": build_crypto}[sys.argv[1]](Path(sys.argv[2]))

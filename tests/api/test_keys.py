@@ -11,6 +11,7 @@ from tests.support.world import template
 
 OPEN = {"GET /v1/health", "GET /", "GET /page/{file}", "GET /openapi.json"}
 ROUTES = [f"{event['Method']} {event['Path']}" for _, event in template().events("HttpApi")]
+EXCHANGE = "POST /v1/keys/exchange"  # It takes an OIDC token, and no key.
 
 
 def attempt(world, route, app="shop", **options):
@@ -22,7 +23,7 @@ def test_the_template_and_the_code_have_the_same_routes():
     assert sorted(ROUTES) == sorted(route.key for route in wiring.routes())
 
 
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("route", sorted(set(ROUTES) - {EXCHANGE}))
 def test_only_the_open_routes_work_without_a_key(quick, route):
     for header in ("", "Bearer", "Bearer nonsense", "Bearer é", f"Basic {quick.admin}"):
         answer = attempt(quick, route, headers={"authorization": header})
@@ -32,7 +33,7 @@ def test_only_the_open_routes_work_without_a_key(quick, route):
 
 @pytest.mark.parametrize("scope", ["publish", "admin"])
 @pytest.mark.parametrize(
-    "route", sorted(set(ROUTES) - OPEN - {"GET /v1/apps", "GET /v1/me", "GET /v1/events"})
+    "route", sorted(set(ROUTES) - OPEN - {EXCHANGE, "GET /v1/apps", "GET /v1/me", "GET /v1/events"})
 )
 def test_a_key_limited_to_one_customer_reaches_nothing_else(quick, route, scope):
     key = quick.key(scope, "build", "read", apps=["acme-*", "blog"])

@@ -19,6 +19,7 @@ from dibs.tools.local.smtp import ses_event
 from dibs.tools.local.template import Template
 from dibs.tools.operate.stack import Stack
 from scripts import built
+from tests.support.issuer import issuing
 from tests.support.live import ROOT, cli, eventually, needs, recording
 from tests.support.mail import compose
 
@@ -44,6 +45,11 @@ secret = "${SECRET}"
 [channels.topic]
 type = "sns"
 topic_arn = "${TOPIC}"
+
+[trust.ci]
+issuer = "${ISSUER}"
+claims = {repository_id = 123456}
+scopes = ["read"]
 
 [jobs.report]
 every = "3650d"
@@ -128,7 +134,8 @@ def stack(running, folder):
     key = json.loads(cli(None, "init", "--stack", "dibs", "--json").stdout)["key"]
     (folder / "dibs.toml").write_text(CONFIG)
     secrets = {"URL": hooks.hook["url"], "SECRET": hooks.hook["secret"], "TOPIC": names["Topic"]}
-    pushed = cli(None, "config", "push", cwd=folder, env=secrets)
+    issuer = running.enter_context(issuing())
+    pushed = cli(None, "config", "push", cwd=folder, env={**secrets, "ISSUER": issuer.url})
     assert pushed.returncode == 0, pushed.stderr
     url = f"{endpoint}/_aws/execute-api/{names['Api']}/$default"
 
@@ -141,7 +148,14 @@ def stack(running, folder):
         return result
 
     return SimpleNamespace(
-        aws=aws, names=names, url=url, key=key, client=Client(url, key), hooks=hooks, invoke=invoke
+        aws=aws,
+        names=names,
+        url=url,
+        key=key,
+        client=Client(url, key),
+        hooks=hooks,
+        invoke=invoke,
+        issuer=issuer,
     )
 
 
@@ -156,6 +170,12 @@ def test_day_one_ends_with_a_channel_that_answers(stack):
         stack.aws.client("ses").describe_active_receipt_rule_set()["Metadata"]["Name"]
         == "own-rules"
     )
+
+
+def test_an_oidc_token_is_exchanged_within_the_role(stack):
+    made = stack.client.request("POST", "/v1/keys/exchange", {"token": stack.issuer.token()})
+    me = Client(stack.url, made.content["key"]).request("GET", "/v1/me").content
+    assert me["name"] == "octocat in acme/shop (via trust.ci)"
 
 
 def test_a_publish_race_gives_one_build(stack):
@@ -315,6 +335,9 @@ def test_it_builds_for_arm64_with_bytecode_and_no_client(folder, tmp_path):
     assert not [
         name for name in ("dibs/client", "dibs/local", "cryptography") if (layer / name).exists()
     ]
+    for machine in ("aarch64", "x86_64"):
+        compiled = tmp_path.glob(f"Crypto/python/**/*.cpython-313-{machine}-linux-gnu.so")
+        assert {each.name.partition(".")[0] for each in compiled} == {"_rust", "_cffi_backend"}
 
 
 def test_the_repro_runs_every_sample_event(folder):

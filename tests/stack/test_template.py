@@ -71,6 +71,12 @@ def test_every_function_has_its_sample_event():
     assert folders == {each.stem for each in ROOT.glob("events/*.json")}
 
 
+def test_only_the_exchange_has_cryptography():
+    layers = {name: each["Layers"] for name, each in TEMPLATE.functions() if "Layers" in each}
+    assert layers == {"Exchange": [{"Ref": "Crypto"}]}
+    assert "cryptography" not in (ROOT / "layers/core/requirements.txt").read_text()
+
+
 def test_only_probe_lists_subscribers():
     assert functions_with("sns:ListSubscriptionsByTopic") == {"Probe"}
 

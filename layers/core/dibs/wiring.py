@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from dibs.runtime.http.routing import Route
 
 _FEATURES = (
-    "publishes alerts jobs locks inboxes checks workspaces subscribers keys events page verify"
+    "publishes alerts jobs locks inboxes checks workspaces subscribers keys trust events page "
+    "verify"
 )
 
 

@@ -11,6 +11,7 @@ from dibs.config.jobs import E2B, MOST_SCHEDULED, Scheduled
 from dibs.config.publishes import Claims, CodeBuildOrchestrator, Orchestrator
 from dibs.config.section import Section
 from dibs.config.subscribers import MOST_SUBSCRIBERS, Subscriber
+from dibs.config.trust import MOST_RULES, TrustRule
 from dibs.model.codec import Invalid
 from dibs.model.fields import Name
 
@@ -28,6 +29,7 @@ class Config(Section, kw_only=True, dict=True):
     jobs: Annotated[dict[Name, Scheduled], Meta(max_length=MOST_SCHEDULED)] = {}
     inboxes: Annotated[dict[Name, Inbox], Meta(max_length=MOST_INBOXES)] = {}
     checks: Annotated[dict[Name, Check], Meta(max_length=MOST_SCHEDULED)] = {}
+    trust: Annotated[dict[Name, TrustRule], Meta(max_length=MOST_RULES)] = {}
 
     def __post_init__(self) -> None:
         is_polled = isinstance(self.orchestrator, CodeBuildOrchestrator)

@@ -8,10 +8,12 @@ def stand_in(key: str, variable: str, before: str, after: str) -> str:
     noise = sha256(variable.encode()).hexdigest()  # It compresses as badly as a secret does.
     host = f"{noise[:8]}.invalid"
     match key:
-        case "url" | "token_url" if not before:
+        case "url" | "token_url" | "issuer" if not before:
             return "https" if after.startswith("://") else f"https://{host}/{noise[:32]}"
         case "url" | "token_url" if before.endswith(":"):
             return "443"
+        case "jwks":
+            return f'{{"keys": [{{"kid": "{noise}"}}]}}'
         case "port":
             return "993"
         case "topic_arn" if not before:

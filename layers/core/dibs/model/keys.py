@@ -9,10 +9,13 @@ from msgspec import Meta, Struct
 
 from dibs.model.codec import Invalid, decode
 from dibs.model.durations import Duration
-from dibs.model.fields import Choice, ReasonQuery, clip, line
+from dibs.model.fields import Choice, Input, ReasonQuery, clip, line
 from dibs.model.limits import Limit, Limits
 
 KEY_ID_PATTERN = r"key_[0-9a-f]{21}"
+RULE_PREFIX = "trust."
+"""How a key's maker starts if that is a trust rule, and not another key."""
+DEFAULT_AUDIENCE = "dibs"
 NOT_ISSUED = (
     "This Dibs did not issue that key, or has retired the key that signed it. "
     "Check that all of it was copied, or get a new one."
@@ -42,7 +45,7 @@ _NEEDS_LIMIT = {
     Scope.LOCK: Limit.LOCKS,
     Scope.INBOX: Limit.INBOXES,
 }
-_LONGEST_NAME = 100
+LONGEST_NAME = 100
 
 
 class Permissions(Limits, kw_only=True):
@@ -63,15 +66,20 @@ class Permissions(Limits, kw_only=True):
 
 class KeyRequest(Permissions, kw_only=True):
     expires_in: Duration | None = None
-    name: Annotated[str, line(_LONGEST_NAME)] | None = None
+    name: Annotated[str, line(LONGEST_NAME)] | None = None
     """Who or what uses the key. Its actions are shown under this name."""
+
+
+class ExchangeRequest(Input, kw_only=True):
+    token: str
+    """An OIDC token."""
 
 
 def display_name(key_id: str, name: str | None, via: str | None) -> str | None:
     """How an actor is shown. Anyone can name an unlisted key, so its maker is shown too."""
     if not via:
         return name
-    return f"{name or 'unnamed key ' + key_id[-6:]} (via {clip(via, _LONGEST_NAME // 2)})"
+    return f"{name or 'unnamed key ' + key_id[-6:]} (via {clip(via, LONGEST_NAME // 2)})"
 
 
 class NewKey(Struct):

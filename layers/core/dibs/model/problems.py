@@ -47,6 +47,7 @@ class Code(StrEnum):
     INTERNAL_ERROR = "internal_error", 500
     STORE_UNREACHABLE = "store_unreachable", 503
     INBOX_UNREACHABLE = "inbox_unreachable", 503
+    ISSUER_UNREACHABLE = "issuer_unreachable", 503
 
 
 class Problem(Struct, kw_only=True, omit_defaults=True):

@@ -9,24 +9,18 @@ from botocore.exceptions import ClientError
 from msgspec import Struct, structs
 
 from dibs.config.packing import pack, unpack
+from dibs.config.pushed import PushedConfig
 from dibs.config.schema import Config
 from dibs.config.secrets import Secret, redacted
 from dibs.model.codec import decode, encode
 from dibs.model.events import LoggedEvent
 from dibs.model.ids import digest
+from dibs.model.keys import RULE_PREFIX
 from dibs.model.problems import StoreUnreachable
 from dibs.runtime.keys.keyring import Keyring, Revocations
 from dibs.system.aws import Aws, error_code, reaching
 from dibs.system.clock import Clock
 from dibs.system.telemetry import log_fault
-
-MOST_EVENTS = 8
-"""How many of its last changes a parameter remembers, until they are copied to the log."""
-
-
-class PushedConfig(Config, kw_only=True):
-    pushes: list[LoggedEvent] = []
-
 
 # Separate parameters, so that each function's role can be given only those that it needs.
 _KINDS: dict[str, type] = {
@@ -93,7 +87,12 @@ class Settings:
         return config
 
     def is_revoked(self, lineage: Sequence[str]) -> bool:
-        """Whether a key has been revoked, given its id and those of its makers."""
+        """Whether a key was revoked or its rule removed, given its id and those of its makers."""
+        if lineage and lineage[-1].startswith(RULE_PREFIX):
+            cached = self._cache.get("config")
+            read_at = cached.asked_at if cached else self._clock.now()
+            if self.config.has_removed(lineage[-1], read_at):
+                return True
         return bool(lineage) and not self.revoked.ids.isdisjoint(lineage)
 
     def forget(self) -> None:
@@ -101,8 +100,7 @@ class Settings:
         self._cache = {}
 
     def push_config(self, config: Config, event: LoggedEvent | None = None) -> None:
-        pushes = [*self.config.pushes, event][-MOST_EVENTS:] if event else []
-        public = redacted(PushedConfig(**structs.asdict(config), pushes=pushes))
+        public = redacted(self.config.replaced_by(config, event, self._clock.now()))
         pack(public)  # So that one which is too large changes neither parameter.
         # Credentials first, so that nothing is routed to a destination before it can be called.
         self._put("credentials", encode(config))

@@ -14,7 +14,7 @@ _SLOWEST = 10
 
 
 class HeldRequestRow(Row):
-    """One of the few places for a request that `?wait=` holds."""
+    """One of the few places for a request that waits: with `?wait=`, or for an issuer's keys."""
 
     kind = "held"
     until = Instant(null=True)
@@ -34,20 +34,26 @@ def looks(services: Services, wait: float, slowest: float = 0.2) -> Iterator[Non
     """Yield at once, and then again and again for as long as `?wait=` may hold this request."""
     yield
     seconds = min(wait, services.longest_wait)
-    if seconds > 0 and _take_place(services, seconds):
+    if seconds > 0 and _take_any_place(services, seconds):
         polls = services.clock.polls(seconds, slowest)
         next(polls)
         yield from polls
 
 
-def _take_place(services: Services, seconds: float) -> bool:
+def _take_any_place(services: Services, seconds: float) -> bool:
     """A throttle limits how often requests start, and this limits how many are held at once."""
     if services.most_held is None:
         return True
-    now = services.clock.now()
-    take = [HeldRequestRow.until.set(now + timedelta(seconds=seconds))]
-    is_free = HeldRequestRow.until.does_not_exist() | (HeldRequestRow.until <= now)
     places = random.sample(range(services.most_held), services.most_held)
-    return any(
-        services.table.update(HeldRequestRow.named(str(n)), take, is_free).won for n in places
-    )
+    return any(take_place(services, str(n), timedelta(seconds=seconds)) for n in places)
+
+
+def take_place(services: Services, name: str, length: timedelta) -> bool:
+    now = services.clock.now()
+    take = [HeldRequestRow.until.set(now + length)]
+    is_free = HeldRequestRow.until.does_not_exist() | (HeldRequestRow.until <= now)
+    return services.table.update(HeldRequestRow.named(name), take, is_free).won
+
+
+def free_place(services: Services, name: str) -> None:
+    services.table.update(HeldRequestRow.named(name), [HeldRequestRow.until.remove()], None)

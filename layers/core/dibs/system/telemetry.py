@@ -31,6 +31,11 @@ def log(message: str, **facts: object) -> None:
     logger.info(message, extra={"correlation_id": correlation_id.get(), **facts})
 
 
+def log_warning(message: str, **facts: object) -> None:
+    """Log what someone will look for, which `dibs dev` shows too."""
+    logger.warning(message, extra={"correlation_id": correlation_id.get(), **facts})
+
+
 def log_fault(message: str, **facts: object) -> None:
     """Log the exception that is being handled."""
     logger.exception(message, extra={"correlation_id": correlation_id.get(), **facts})

@@ -54,7 +54,7 @@ def post_alert(services: Services, request: Request, body: AlertRequest) -> Repl
     request.grant.require(Limit.ALERTS, body.key)
     now, resend_key = services.clock.now(), request.idempotency_key
     event = Event(
-        id=digest(request.grant.key_id or "", body.key, resend_key) if resend_key else new_id(now),
+        id=digest(request.grant.sender, body.key, resend_key) if resend_key else new_id(now),
         state=body.status,
         alert=structs.replace(body.alert, title=body.alert.title or body.key),
         at=now,

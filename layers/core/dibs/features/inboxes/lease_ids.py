@@ -15,7 +15,7 @@ from dibs.runtime.http.routing import Request
 def new_lease_id(now: datetime, request: Request, body: LeaseRequest) -> str:
     if not (key := request.idempotency_key):
         return new_id(now)
-    name = digest(str(request.grant.key_id), key)[:16]
+    name = digest(request.grant.sender, key)[:16]
     return f"{name}-{request.fingerprint(body)}-{token_hex(6)}{nonce_of(new_id(now, key))}"
 
 

@@ -2,9 +2,10 @@
 
 from datetime import datetime, timedelta
 
+from dibs.config.pushed import MOST_EVENTS
 from dibs.model.events import Actor, Kind
 from dibs.runtime.keys.keyring import Keyring, SigningKey
-from dibs.runtime.settings import MOST_EVENTS, Settings
+from dibs.runtime.settings import Settings
 
 # Every function has read the new key before any function signs with it.
 _SPREADING = timedelta(minutes=2)

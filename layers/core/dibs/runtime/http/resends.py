@@ -27,7 +27,7 @@ class RequestRow(Row):
 
     @classmethod
     def of(cls, request: Request, body: object, now: datetime) -> Self:
-        name = digest(request.grant.key_id or "", request.idempotency_key or new_id(now))
+        name = digest(request.grant.sender, request.idempotency_key or new_id(now))
         return cls.named(name, fingerprint=request.fingerprint(body), at=now, ttl=now + _KEPT_FOR)
 
     @property

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from dibs.model.keys import Scope, display_name
+from dibs.model.keys import RULE_PREFIX, Scope, display_name
 from dibs.model.limits import Limit, describe
 from dibs.model.problems import Code, Rejected
 
@@ -40,6 +40,12 @@ class Grant(Struct, frozen=True):
     def lineage(self) -> tuple[str, ...]:
         """Revoking any of these ends the key."""
         return (self.key_id, *self.makers) if self.key_id else self.makers
+
+    @property
+    def sender(self) -> str:
+        """Whose Idempotency-Keys are its own. A rule's keys are one sender, like a stored key."""
+        origin = self.lineage[-1] if self.lineage else ""
+        return origin.partition("@")[0] if origin.startswith(RULE_PREFIX) else self.key_id or ""
 
     @property
     def signature(self) -> dict[str, Any]:

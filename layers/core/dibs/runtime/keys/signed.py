@@ -64,9 +64,14 @@ def expiry_of(key_id: str) -> datetime | None:
     return datetime.fromtimestamp(expiry, UTC) if expiry else None
 
 
-def read_grant(settings: Settings, bearer: str, now: datetime) -> Grant:
+def signing_keyring(settings: Settings) -> Keyring:
     if not (keyring := settings.keyring).keys:
         raise _refused("This stack has no signing key yet. Run `dibs init --stack NAME`.")
+    return keyring
+
+
+def read_grant(settings: Settings, bearer: str, now: datetime) -> Grant:
+    keyring = signing_keyring(settings)
     claims = keyring.verify(bearer.removeprefix(_PREFIX)) if bearer.isascii() else None
     if claims is None:
         raise Rejected(Code.UNAUTHORIZED, NOT_ISSUED, not_issued=True)

@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 from dibs.config.hosts import is_private
 from dibs.config.inboxes import ImapInbox
 from dibs.config.secrets import Destination
+from dibs.config.trust import TrustRule
 
 
 def private_places(value: object, *path: str) -> Iterator[str]:
@@ -15,6 +16,8 @@ def private_places(value: object, *path: str) -> Iterator[str]:
         yield ".".join(path)
     if isinstance(value, ImapInbox) and is_private(value.host):
         yield ".".join((*path, "host"))
+    if isinstance(value, TrustRule) and not value.jwks:
+        yield from private_places(Destination(value.issuer), *path, "issuer")
     parts = structs.asdict(value) if isinstance(value, Struct) else value
     if isinstance(parts, dict):
         for name, part in parts.items():

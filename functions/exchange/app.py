@@ -1,0 +1,1 @@
+from dibs.handlers.exchange import handler as handler

@@ -1,0 +1,4 @@
+from dibs.features.trust import routes
+from dibs.runtime.feature import Feature
+
+FEATURE = Feature(routes=routes.router)
