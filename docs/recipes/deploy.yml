@@ -6,9 +6,11 @@ on:
 jobs:
   deploy:
     runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      id-token: write # With this and a trust rule in dibs.toml, the job needs no stored key.
     env:
       DIBS_URL: ${{ vars.DIBS_URL }}
-      DIBS_API_KEY: ${{ secrets.DIBS_API_KEY }} # dibs key create --scope build --app shop
     steps:
       - uses: actions/checkout@v4
         with:

@@ -11,6 +11,7 @@ import yaml
 
 from dibs.tools.local.demo.scene import at_once
 from dibs.tools.local.emulator import await_port, free_port
+from tests.support.issuer import issuing
 from tests.support.live import ROOT, needs
 from tests.support.world import SECRET
 
@@ -23,9 +24,15 @@ def port():
 
 
 @pytest.fixture(scope="module")
-def dibs(cluster, port):
+def issuer(running):
+    return running.enter_context(issuing())
+
+
+@pytest.fixture(scope="module")
+def dibs(cluster, port, issuer):
     orchestrator = {"type": "webhook", "url": f"http://127.0.0.1:{port}", "secret": SECRET}
-    return cluster({"orchestrator": orchestrator}, 1)[0]
+    trust = {"shop-ci": issuer.rule(apps=["shop"])}
+    return cluster({"orchestrator": orchestrator, "trust": trust}, 1)[0]
 
 
 def script(path, line):
@@ -41,7 +48,7 @@ def shell(command, folder, **variables):
     ).returncode
 
 
-def test_github_actions_never_ships_an_older_commit_over_a_newer(dibs, tmp_path):
+def test_github_actions_never_ships_an_older_commit_over_a_newer(dibs, issuer, tmp_path):
     job = yaml.safe_load((RECIPES / "deploy.yml").read_text())["jobs"]["deploy"]
     checkout, step = job["steps"][0], job["steps"][-1]["run"]
     assert checkout["with"] == {"fetch-depth": 0}
@@ -50,10 +57,8 @@ def test_github_actions_never_ships_an_older_commit_over_a_newer(dibs, tmp_path)
     history = f"git init && for n in 1 2 3; do {commit} $n && git tag sha$n; done"
     assert shell(history, tmp_path) == 0
     script(tmp_path / "deploy.sh", "echo $GITHUB_SHA >> shipped")
-    access = {
-        "DIBS_URL": dibs.url,
-        "DIBS_API_KEY": dibs.client.create_key(["build"], apps=["shop"]).key,
-    }
+    assert (job["permissions"]["id-token"], list(job["env"])) == ("write", ["DIBS_URL"])
+    access = {"DIBS_URL": dibs.url, **issuer.github_environment}
 
     def push(sha):
         command = f"git checkout {sha} && {step}"

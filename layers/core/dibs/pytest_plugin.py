@@ -48,7 +48,9 @@ def dibs_async_inbox(dibs_inbox: "LeasedInbox") -> "AsyncLeasedInbox":
         async def _exchange(self, send: "Send") -> "Answer":
             return await asyncio.to_thread(exchange, send)
 
-    return AsyncLeasedInbox(Borrowing(client.url, client._key), dibs_inbox.lease)
+    borrowing = Borrowing(client.url, client._key)
+    borrowing._id_tokens = client._id_tokens
+    return AsyncLeasedInbox(borrowing, dibs_inbox.lease)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,8 +1,10 @@
 // Sends requests to Dibs: renews the key, backs off from faults, and polls at its pace.
 
+import { noToken } from "./dibs-identity.js";
 import { now, sleepUntil, within } from "./dibs-time.js";
 
 /** @import * as Api from "./dibs.js" */
+/** @import { TokenSource } from "./dibs-identity.js" */
 /**
  * @typedef {object} Answer
  * @property {any} [content]
@@ -53,13 +55,18 @@ export class DibsError extends Error {
 export class Connection {
   #url;
   #getKey;
+  #idTokens;
   #key = "";
   #requestTimeout;
 
-  /** @param {Required<Api.Options>} options */
-  constructor({ url, key, requestTimeout }) {
+  /**
+   * @param {Required<Api.Options>} options
+   * @param {TokenSource} [idTokens] With these, `key` is not used.
+   */
+  constructor({ url, key, requestTimeout }, idTokens) {
     this.#url = url.trim().replace(/\/?(#.*)?$/, ""); // It may be a link into the console.
     this.#getKey = typeof key === "function" ? key : () => key;
+    this.#idTokens = idTokens;
     this.#requestTimeout = requestTimeout;
   }
 
@@ -127,9 +134,9 @@ export class Connection {
   async #sendOnce(path, options) {
     const { method, body, signal } = options;
     const oldKey = this.#key;
-    const key =
-      oldKey || (await within(this.#requestTimeout, signal, () => this.#getKey()))?.trim();
-    if (!key) return { problem: NO_KEY, mayPass: true };
+    const got = oldKey ? { content: { key: oldKey } } : await this.#newKey(signal);
+    if (got.problem) return got;
+    const { key } = got.content;
     this.#key = key;
     const headers = {
       authorization: `Bearer ${key}`,
@@ -137,13 +144,33 @@ export class Connection {
       ...options.headers,
     };
     const request = { method, headers, body: body && JSON.stringify(body) };
-    const answer = await within(this.#requestTimeout, signal, (signal) =>
-      exchange(this.#url + path, { ...request, signal }).catch(() => undefined),
-    );
-    if (answer?.problem?.status === 401) {
+    const answer = await this.#ask(path, request, signal);
+    if (answer.problem?.status === 401) {
       this.#key = "";
       if (oldKey) return this.#sendOnce(path, options);
     }
+    return answer;
+  }
+
+  /** @type {(signal?: AbortSignal) => Promise<Answer>} */
+  async #newKey(signal) {
+    if (!this.#idTokens) {
+      const key = (await within(this.#requestTimeout, signal, () => this.#getKey()))?.trim();
+      return key ? { content: { key } } : { problem: NO_KEY, mayPass: true };
+    }
+    const token = await within(this.#requestTimeout, signal, this.#idTokens);
+    if (!token?.content) return token ?? noToken("No OIDC token came in time. Try again.", true);
+    const headers = { "content-type": "application/json" };
+    const body = JSON.stringify({ token: token.content });
+    // A redirect would hand the token to wherever it leads.
+    return this.#ask("/v1/keys/exchange", { method: "POST", headers, body, redirect: "error" }, signal);
+  }
+
+  /** @type {(path: string, request: RequestInit, signal?: AbortSignal) => Promise<Answer>} */
+  async #ask(path, request, signal) {
+    const answer = await within(this.#requestTimeout, signal, (signal) =>
+      exchange(this.#url + path, { ...request, signal }).catch(() => undefined),
+    );
     return answer ?? { problem: UNREACHABLE, mayPass: true };
   }
 }

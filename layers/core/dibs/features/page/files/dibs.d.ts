@@ -3,7 +3,7 @@
 export interface Options {
   /** By default, the Dibs that served this module, or else DIBS_URL. */
   url?: string;
-  /** A key, or a function that fetches one and is called again when it expires. By default, DIBS_API_KEY. */
+  /** A key, or a function that fetches one and is called again when it expires. By default, DIBS_API_KEY, or else one for the environment's OIDC token. */
   key?: string | (() => string | Promise<string>);
   /** How long one request may take before it is tried again. By default, 15 seconds. */
   requestTimeout?: number;

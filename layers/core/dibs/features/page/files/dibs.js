@@ -5,6 +5,7 @@
 import { FUNCTION, MS, OBJECT, PATH, SIGNAL, TEXT } from "./dibs-arguments.js";
 import { check, checked, either } from "./dibs-arguments.js";
 import { Connection } from "./dibs-connection.js";
+import { tokenSource } from "./dibs-identity.js";
 import { lease } from "./dibs-leases.js";
 import { follow, publish } from "./dibs-publishes.js";
 
@@ -27,7 +28,7 @@ export class Dibs {
   constructor(options) {
     const {
       url = SERVED_BY ?? ENV.DIBS_URL,
-      key = ENV.DIBS_API_KEY,
+      key = ENV.DIBS_API_KEY?.trim() ?? "",
       requestTimeout = 15_000,
     } = checked("new Dibs(…)", options, CLIENT_OPTIONS);
     if (!url || !/^(https?:\/)?\//i.test(url.trim())) {
@@ -35,10 +36,13 @@ export class Dibs {
         "Set DIBS_URL or `url` to the URL that `dibs init` or `dibs dev` printed.",
       );
     }
-    if (!key) {
-      throw new TypeError("Set DIBS_API_KEY or `key` to a key from `dibs key create`.");
+    const idTokens = key ? undefined : tokenSource(ENV);
+    if (!key && !idTokens) {
+      throw new TypeError(
+        "Set DIBS_API_KEY or `key` to a key from `dibs key create`. To use a trust rule, set DIBS_ID_TOKEN or DIBS_ID_TOKEN_FILE, or give a GitHub job the permission `id-token: write`.",
+      );
     }
-    this.#connection = new Connection({ url, key, requestTimeout });
+    this.#connection = new Connection({ url, key, requestTimeout }, idTokens);
   }
 
   /** @type {Api.Dibs["publish"]} */
