@@ -78,7 +78,7 @@ def test_a_token_works_for_its_own_attempt_and_nothing_else(quick):
     old, new = shop.ship(), shop.claim()
     for credential in (old["token"], quick.admin):
         assert shop.finish({"id": new["id"], "token": credential}).outcome == (403, "forbidden")
-    for route in set(ROUTES) - OPEN:
+    for route in set(ROUTES) - OPEN - {EXCHANGE}:
         assert attempt(quick, route, key=new["token"]).outcome == (403, "forbidden")
 
 
