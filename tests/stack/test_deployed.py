@@ -294,7 +294,7 @@ def test_the_roles_are_really_enforced(stack):
     iam, role = stack.aws.client("iam"), stack.names["BuildEventsRole"]
     (policy,) = iam.list_role_policies(RoleName=role)["PolicyNames"]
     iam.delete_role_policy(RoleName=role, PolicyName=policy)
-    with pytest.raises(AssertionError, match="AccessDenied"):
+    with pytest.raises(AssertionError, match="does not allow GetItem"):
         stack.invoke("BuildEvents", json.loads((ROOT / "events/codebuild.json").read_text()))
 
 
