@@ -77,7 +77,7 @@ class Driver:
 
     def use_every_route(self):
         name, deployment = self.add_one_of_everything()
-        for path in ("apps", "alerts", "jobs", "checks", "locks", "workspaces", "keys"):
+        for path in ("apps", "alerts", "jobs", "checks", "locks", "workspaces", "keys", "events"):
             self.call(f"GET /v1/{path}", query="?limit=10")
         for path, query in product(("apps", "jobs", "checks", "locks"), COUNTING):
             self.call(f"GET /v1/{path}", query=f"?limit=10&{query}")

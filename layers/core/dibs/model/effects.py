@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Struct
 
 from dibs.model.alerts import Severity
-from dibs.model.events import LoggedEvent
+from dibs.model.events import Kind, LoggedEvent
 from dibs.model.verify import is_verify_key, is_verify_name
 
 MESSAGE_FORMAT = 2
@@ -95,7 +95,9 @@ class LogEvent(Effect, kw_only=True, tag="LogEvent"):
 def to_log(events: Iterable[LoggedEvent]) -> Iterator[LogEvent]:
     """What `dibs verify` does is left out, as it is of every list."""
     for event in events:
-        if not (is_verify_name(event.subject) or is_verify_key(event.subject)):
+        is_claim = event.kind in {Kind.APP, Kind.JOB, Kind.LOCK}
+        is_test_alert = event.kind is Kind.ALERT and is_verify_key(event.subject)
+        if not (is_test_alert or (is_claim and is_verify_name(event.subject))):
             yield LogEvent(id=f"log-{event.id}", event=event)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from os.path import commonprefix
 from typing import Annotated
 
 from msgspec import Meta
@@ -51,21 +52,19 @@ class Silence(Matcher, kw_only=True, forbid_unknown_fields=False):
 
     @property
     def subject(self) -> str:
-        return self.prefix or listed(self.match or "*")[0]
+        """One key, or one prefix with its `*`, that takes in all that it can mute."""
+        bounds = {_bound_of(each) for each in listed(self.match or "*")}
+        shared = commonprefix([each.removesuffix("*") for each in bounds])  # noqa: RUF071
+        of_match = bounds.pop() if len(bounds) == 1 else shared + "*"
+        return max(of_match, _bound_of(self.prefix + "*"), key=lambda each: len(each.rstrip("*")))
 
     def is_within(self, patterns: list[str]) -> bool:
         """Whether all that it can mute is covered by a key with these `alerts`."""
 
-        def is_covered(pattern: str, *, is_prefix: bool) -> bool:
-            start = re.split(r"[*?\[]", pattern.strip())[0]
-            is_one_key = start == pattern and not (is_prefix or pattern.endswith("/"))
-            return any(
-                Limit.ALERTS.covers(each, start) and (is_one_key or Limit.ALERTS.prefix_of(each))
-                for each in patterns
-            )
+        def is_covered(pattern: str) -> bool:
+            return any(Limit.ALERTS.covers(each, _bound_of(pattern)) for each in patterns)
 
-        matches = (is_covered(each, is_prefix=False) for each in listed(self.match or "*"))
-        return is_covered(self.prefix, is_prefix=True) or all(matches)
+        return is_covered(self.prefix + "*") or all(map(is_covered, listed(self.match or "*")))
 
     def mutes(self, alert: Alert, now: datetime) -> bool:
         return (self.starts_at or now) <= now < self.until and self.covers(alert)
@@ -82,3 +81,9 @@ class Silence(Matcher, kw_only=True, forbid_unknown_fields=False):
 
 def muted_until(silences: list[Silence], alert: Alert, now: datetime) -> datetime | None:
     return max((each.until for each in silences if each.mutes(alert, now)), default=None)
+
+
+def _bound_of(pattern: str) -> str:
+    """The one key that a pattern names, or else the start of all its keys, and a `*`."""
+    start = re.split(r"[*?\[]", pattern.strip())[0]
+    return start if start == pattern and not start.endswith("/") else start + "*"

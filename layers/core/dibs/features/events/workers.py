@@ -5,7 +5,7 @@ from datetime import datetime
 
 from dibs.features.events.rows import EventRow
 from dibs.model.effects import LogEvent
-from dibs.model.events import LoggedEvent
+from dibs.model.events import EVENTS_KEPT_FOR, LoggedEvent
 from dibs.runtime.keys.names import with_actor
 from dibs.runtime.services import Services
 from dibs.store.rows import Row
@@ -29,9 +29,9 @@ def log_settings(services: Services, events: Iterable[LoggedEvent]) -> None:
 
     The sweep may not read the keyring, so those that may, copy its events when they next run.
     """
-    seen = services.per_process(_FromSettings)
+    seen, oldest = services.per_process(_FromSettings), services.clock.now() - EVENTS_KEPT_FOR
     for event in events:
-        if event.id not in seen:
+        if event.id not in seen and oldest < event.at:
             _store(services, event)
             seen.add(event.id)
 
