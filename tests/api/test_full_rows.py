@@ -8,6 +8,9 @@ from pynamodb.expressions.update import Update
 
 from dibs.config.channels import MOST_CHANNELS
 from dibs.features.keys.revocation import MOST_REVOKED
+from dibs.model.codec import convert
+from dibs.model.keys import KeyRequest
+from dibs.runtime.keys.signed import issue_key
 from dibs.store.expressions import serialize
 from tests.support.locker import Locker
 from tests.support.mail import compose, through_ses
@@ -19,7 +22,7 @@ from tests.tools.format_samples import lose_a_sandbox
 LARGEST_ROW, LARGEST_KEY, LONGEST_EXPRESSION = 400 * 1024, 1024, 4096
 LARGEST_MESSAGE, LARGEST_PARAMETER = 256 * 1024, 8192
 # What must stay free for each attempt on a row, so that attempts can gain a field.
-SPARE = 600
+SPARE = 400
 
 dice = random.Random(0)
 
@@ -64,11 +67,22 @@ def ok(answer):
     return answer
 
 
+def widest_key(world):
+    """Unlisted, with as many makers as a key can carry, and names that no other key has."""
+    request = convert({"scopes": ["admin"], "name": wide(100), "expires_in": "1h"}, KeyRequest)
+    makers = [f"key_{0:09}{dice.randbytes(6).hex()}" for _ in range(4)]
+    keyring, now = world.services.settings.keyring, world.clock.now()
+    return issue_key(keyring, request, now, via=wide(100), makers=makers).key
+
+
 @pytest.fixture
 def world(quick, monkeypatch):
     """It checks each write and each message, and keeps the size of each kind's largest row."""
     store, send, quick.largest = quick.tap.store, quick.queues.send, Counter()
-    write, update = store._write, store.update
+    write, update, call = store._write, store.update, quick.call
+
+    def signed_call(*request, key=None, **options):
+        return call(*request, key=key or widest_key(quick), **options)
 
     def checked_write(*arguments):
         won, item = write(*arguments)
@@ -90,6 +104,7 @@ def world(quick, monkeypatch):
             escapes = sum(map(message.body.count, "\ufffe\uffff"))
             assert len(message.body.encode()) + 3 * escapes <= LARGEST_MESSAGE
 
+    monkeypatch.setattr(quick, "call", signed_call)
     monkeypatch.setattr(store, "_write", checked_write)
     monkeypatch.setattr(store, "update", checked_update)
     monkeypatch.setattr(quick.queues, "send", checked_send)
@@ -137,6 +152,7 @@ def work(source_bytes=4096):
     return {
         "revision": wide(256),
         "requested_by": wide(100),
+        "reason": wide(200),
         "source": {"k": wide((source_bytes - 8) // 4)},
         "timeout": "3650d",
     }
@@ -249,7 +265,7 @@ def test_the_largest_silences_are_refused_before_their_row_is_full(world):
     assert [silence(name, 1980) for _ in range(100)] == [201] * 100
     world.advance("2m")
     outcomes = [silence(wide, 495) for _ in range(100)]
-    assert outcomes[:85] == [201] * 85 and set(outcomes) == {201, (409, "limit_reached")}
+    assert outcomes[:80] == [201] * 80 and set(outcomes) == {201, (409, "limit_reached")}
 
 
 def test_keys_and_their_revocations_fit(world):

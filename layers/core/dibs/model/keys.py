@@ -77,9 +77,15 @@ class ExchangeRequest(Input, kw_only=True):
 
 def display_name(key_id: str, name: str | None, via: str | None) -> str | None:
     """How an actor is shown. Anyone can name an unlisted key, so its maker is shown too."""
+    name = name and _within(name, LONGEST_NAME)
     if not via:
         return name
-    return f"{name or 'unnamed key ' + key_id[-6:]} (via {clip(via, LONGEST_NAME // 2)})"
+    return f"{name or 'unnamed key ' + key_id[-6:]} (via {_within(via, LONGEST_NAME // 2)})"
+
+
+def _within(name: str, most_bytes: int) -> str:
+    """Hundreds of attempts can share a row, and each holds the name of its actor."""
+    return clip(name, len(name.encode()[:most_bytes].decode(errors="ignore")))
 
 
 class NewKey(Struct):

@@ -68,6 +68,8 @@ class Line(Claim[Build], kw_only=True):
             behind = [each for each in self.queue if not each.rollback_to]
         else:
             behind = [each for each in self.peers_of(wanted) if wanted.is_below(each.sequence)]
+        for each in self.queue[MOST_ROLLBACKS:]:
+            each.reason = None  # Its event has it, and a full queue of them would not fit the row.
         self.enqueue(request)
         if behind:
             self.queue.insert(self.queue.index(behind[0]), self.queue.pop())

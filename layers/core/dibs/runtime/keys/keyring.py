@@ -8,6 +8,7 @@ from typing import Any, Self
 import jwt
 from msgspec import Struct
 
+from dibs.model.codec import encode
 from dibs.model.events import LoggedEvent
 
 _ALGORITHM = "HS256"
@@ -38,7 +39,10 @@ class Keyring(Struct):
         return ([key for key in self.keys if key.signs_from <= now] or self.keys[:1])[-1]
 
     def sign(self, claims: dict[str, Any], now: datetime) -> str:
-        return jwt.encode(claims, self.signer(now).secret, _ALGORITHM, {"typ": None})
+        # `jwt.encode` would write a name that is not ASCII as escapes, of three times the size.
+        return jwt.api_jws.encode(
+            encode(claims), self.signer(now).secret, _ALGORITHM, {"typ": None}
+        )
 
     def verify(self, token: str) -> dict[str, Any] | None:
         """The claims of a token that one of the keys signed. The caller checks expiry."""

@@ -18,8 +18,9 @@ from dibs.runtime.settings import Settings
 
 # Secret scanners can find a credential by its prefix.
 _PREFIX = "dibs_"
-# API Gateway takes 10,240 bytes for the request line and all of the headers.
-_LONGEST_KEY = 8_000
+# API Gateway takes 10,240 bytes for the request line and all of the headers. A `reason` in the
+# query can need 2,400 of them.
+_LONGEST_KEY = 6_500
 
 
 def issue_key(
