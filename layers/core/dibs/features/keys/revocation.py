@@ -24,6 +24,8 @@ _RESEND_AFTER = timedelta(seconds=30)
 # Work outlives the key that began it, so an expired key stays on the list for this long. Any
 # claim with such work is looked at every few minutes.
 _WORK_STOPS_WITHIN = timedelta(days=1)
+# An expired descendant may still have work, but a month of them could take every place.
+_MOST_EXPIRED = 100
 
 
 class MirrorRevocations(Effect, kw_only=True, tag="MirrorRevocations"):
@@ -62,8 +64,8 @@ class RevokedRow(Row):
         return max(self.revoked_at.values()) + _RESEND_AFTER if is_behind else None
 
 
-def revoke(services: Services, key_ids: list[str], actor: Actor, name: str) -> bool:
-    """Whether any was new to the list. `name` is that of the key, or of the keys' ancestor."""
+def revoke(services: Services, key_ids: list[str], actor: Actor, name: str) -> None:
+    """`name` is what the event calls them."""
     now = services.clock.now()
     oldest_signer = services.settings.keyring.keys[0]
 
@@ -72,10 +74,10 @@ def revoke(services: Services, key_ids: list[str], actor: Actor, name: str) -> b
         is_over = expiry and expiry <= now and revoked_at + _WORK_STOPS_WITHIN <= now
         return revoked_at >= oldest_signer.signs_from and not is_over
 
-    def decide(row: RevokedRow) -> bool:
+    def decide(row: RevokedRow) -> None:
         new = [each for each in key_ids if each not in row.ids]
         if not new:
-            return False
+            return
         kept = {each: at for each, at in (row.revoked_at or {}).items() if still_matters(each, at)}
         row.revoked_at = kept | dict.fromkeys(new, now)
         if len(row.revoked_at) > MOST_REVOKED:
@@ -86,21 +88,21 @@ def revoke(services: Services, key_ids: list[str], actor: Actor, name: str) -> b
                 "`dibs key retire`, which ends them all.",
             )
         row.action = actor.event("key.revoke", Kind.KEY, name, now, ", ".join(new))
-        return True
 
-    return services.table.change(services.table.read(RevokedRow.only()), decide)
+    services.table.change(services.table.read(RevokedRow.only()), decide)
 
 
 def descendants_of(table: Table, key_id: str, now: datetime) -> list[KeyRow]:
-    """The listed keys that come from a key, oldest first, but for those that are long expired."""
+    """The listed keys that come from a key, oldest first: all that last, and the last to expire."""
     rows = [r for r in table.read_many([*map(KeyRow.named, table.names(KeyRow))]) if r.listed]
     family, found = {key_id}, []
     for row in sorted(rows, key=lambda row: row.record.created_at):
         if not family.isdisjoint([row.record.created_by, *(row.ancestors or ())]):
             family.add(row.name)
-            if now < (row.record.expires_at or now) + _WORK_STOPS_WITHIN:
-                found.append(row)
-    return found
+            found.append(row)
+    expired = sorted((at, r.name) for r in found if (at := r.record.expires_at) and at <= now)
+    left_out = {name for _, name in expired[:-_MOST_EXPIRED]}
+    return [row for row in found if row.name not in left_out]
 
 
 def sweep(services: Services, row: RevokedRow) -> None:

@@ -56,10 +56,11 @@ def revoke_key(services: Services, request: Request, query: RevokeQuery) -> Repl
     row, name = table.read(KeyRow.named(key_id)), name_of(table, key_id)
     revoke(services, [key_id], actor, name)
     log("key revoked", key_id=key_id, by=actor.key_id)
-    descendants = descendants_of(table, key_id, now)
+    descendants, done = descendants_of(table, key_id, now), set[str]()
     # Until one is revoked it can make more, so look again after each round.
-    while query.descendants and revoke(services, [r.name for r in descendants], actor, name):
-        descendants = descendants_of(table, key_id, now)
+    while query.descendants and (left := [r.name for r in descendants if r.name not in done]):
+        revoke(services, left, actor, f"the descendants of {name}")
+        descendants, done = descendants_of(table, key_id, now), {*done, *left}
     record = _views(services, [row])[0] if row.stored else None
     return Reply(200, Revoked(key_id, record, _views(services, descendants)))
 

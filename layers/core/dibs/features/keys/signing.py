@@ -9,12 +9,15 @@ from dibs.runtime.settings import Settings
 
 # Every function has read the new key before any function signs with it.
 _SPREADING = timedelta(minutes=2)
+# A revocation from before the oldest key signed is forgotten, and an operator's clock may be ahead.
+_CLOCK_ERROR = timedelta(days=2)
 
 
 def ensure_keyring(settings: Settings, now: datetime) -> Keyring:
     """Create the first signing key, unless there is one. Two callers at once get the same."""
     found = settings.keyring
-    return found if found.keys else settings.create_keyring(Keyring([SigningKey.new(now)]))
+    first = SigningKey.new(now - _CLOCK_ERROR)
+    return found if found.keys else settings.create_keyring(Keyring([first]))
 
 
 def rotate(settings: Settings, actor: Actor, now: datetime) -> SigningKey:

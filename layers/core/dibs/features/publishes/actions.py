@@ -51,13 +51,20 @@ def publish(
         detail = f"Another app has the slug `{wanted.slug}`. Choose another name."
         answer = problem(Code.SLUG_TAKEN, detail, field="slug")
     if isinstance(answer, Admitted):
-        if answer.attempt.awaits_caller:  # A resend's answer tells its caller to begin.
-            engine.renew(services, AppRow.named(app), answer.attempt.id, Heartbeat())
+        if answer.attempt.awaits_caller:
+            answer = structs.replace(answer, attempt=_begun(services, answer.attempt))
         record(f"publish.{answer.outcome}", app=app, deployment_id=answer.attempt.id)
     else:
         outcome = "joined" if answer.code == Code.PUBLISH_IN_PROGRESS else answer.code
         record(f"publish.{outcome}", app=app, deployment_id=answer.deployment_id)
     return answer
+
+
+def _begun(services: Services, build: Build) -> Build:
+    """A resend's answer tells its caller to begin, unless the slot has been taken back."""
+    if engine.renew(services, AppRow.named(build.app), build.id, Heartbeat()):
+        return build
+    return watch(services, build.app, build.id) or build
 
 
 def watch(
