@@ -16,7 +16,7 @@ GUARDS = {
     "jobs.test_reruns:test_a_window_that_succeeded_late_does_not_succeed_twice":
         Guard("features.jobs.reruns:_success_of", ", *late)", ")"),
     "publishes.test_races:test_a_cancel_that_races_promotion_reaches_the_promoted_deployment":
-        Guard("features.publishes.rules:App.cancel", "deployment in self.holders", "False"),
+        Guard("features.publishes.rules:App.cancel", "if deployment and not", "if deployment in self.queue and not"),
     "publishes.test_races:test_a_cancelled_holder_cannot_keep_the_slot_by_heartbeating":
         Guard("claims.engine:renew", "if not holder.is_stopping:", "if True:"),
     "publishes.test_races:test_silence_counts_from_delivery":

@@ -16,11 +16,13 @@ from tests.simulation.alerts import Alerters
 from tests.simulation.billing import TERMS, Billers
 from tests.simulation.channels import HOSTS, steady_channels
 from tests.simulation.codebuild import ORCHESTRATOR, Builds
+from tests.simulation.event_log import EventLog
 from tests.simulation.inboxes import Testers
 from tests.simulation.jobs import Hosts
 from tests.simulation.locks import Lockers
 from tests.simulation.machine import FAULTS, TASK_LIFE, Machine, Violation
 from tests.simulation.publishes import Publishers
+from tests.simulation.team import Team
 from tests.support.world import hook
 
 USERS = {
@@ -31,7 +33,7 @@ USERS = {
     "locks": Lockers,
     "billing": Billers,
 }
-_ACTORS = USERS | {"codebuild": Builds}
+_ACTORS = USERS | {"codebuild": Builds, "team": Team}
 _PAUSES = (0.01, 1, 5, 5, 30, 60, 200, 290, 310)
 _WORKERS = {
     "step": 3,
@@ -43,6 +45,7 @@ _WORKERS = {
     "wait": 1,
 }
 _WHILE_BUILDING = {"sweep": 0.8, "settle": 1, "outage": 0.2, "keep running": 0.2}
+_WHILE_LEAVING = {"settle": 0.6, "let a minute pass": 0.6}
 _FAULTY = {
     "fault": 1.2,
     "land": 0.3,
@@ -60,6 +63,9 @@ def make(seed, uses=None):
     weights = dict(_WORKERS) | (_FAULTY if seed % 4 else {})
     if uses == ["codebuild"]:
         uses, weights = ["publishes", *uses], weights | _WHILE_BUILDING
+    if uses == ["team"]:
+        work = dice.choice(["publishes", "publishes", "locks", "locks", "jobs"])
+        uses, weights = [work, *uses], weights | _WHILE_LEAVING
     for use in uses:
         own = _ACTORS[use].weights | (Alerters.troubles if use == "alerts" and seed % 3 else {})
         weights |= {
@@ -105,6 +111,7 @@ def play(history):
         users = {name: kind(machine) for name, kind in USERS.items()}
         # First, since the publishers conclude by finishing whatever still builds.
         users = {"codebuild": Builds(machine, users["publishes"].ledgers), **users}
+        users |= {"team": Team(machine), "log": EventLog(machine)}
         hosts = {
             "builds": "publishes",
             "report": "jobs",
@@ -159,6 +166,9 @@ def _act(machine, users, kind, dice):
             machine.pass_time(dice.choice(_PAUSES))
         case "keep running":
             _run(machine, [60] * dice.choice([1, 2, 7]))
+        case "let a minute pass":
+            machine.settle()
+            machine.pass_time(61)
         case "outage":
             machine.pass_time(dice.choice([900, 7200]))
         case "stall":

@@ -6,7 +6,7 @@ from datetime import timedelta
 from tests.simulation.machine import require
 
 # As the client does, a holder stops this long after its last confirmed heartbeat was sent.
-_CONFIDENCE = timedelta(minutes=5) - timedelta(seconds=20)
+CONFIDENCE = timedelta(minutes=5) - timedelta(seconds=20)
 
 
 @dataclass(eq=False)
@@ -53,7 +53,7 @@ class Holders:
         )
 
     def _confirm(self, holder, sent_at):
-        holder.sure_until = max(sent_at + _CONFIDENCE, holder.sure_until or sent_at)
+        holder.sure_until = max(sent_at + CONFIDENCE, holder.sure_until or sent_at)
         working = [
             each
             for each in self.all

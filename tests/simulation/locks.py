@@ -84,7 +84,10 @@ class Lockers:
             return
         row = LockRow.from_raw_data(new)
         lock, before = row.load(), (LockRow.from_raw_data(old) if old else row.blank()).load()
-        if (speaker := self.speaks_for.get(self.machine.task)) in self.endings:
+        # Whoever changes a lock also stops the work of revoked keys.
+        going_on = [each for each in (*before.holders, *before.queue) if not each.is_stopping]
+        has_revoked = any(each.id in self.machine.revoked_work for each in going_on)
+        if (speaker := self.speaks_for.get(self.machine.task)) in self.endings and not has_revoked:
             require(lock == before, "a replaced holder changes nothing", speaker)
         arrivals = self.arrivals[lock.name]
         arrivals += [each.id for each in (*lock.holders, *lock.queue) if each.id not in arrivals]
@@ -114,5 +117,5 @@ class Lockers:
         require(not is_working, "a holder that heartbeats keeps its claim", hold_id)
 
     def _keeps_polling(self, hold_id):
-        polled_at = self.polled_at.get(hold_id)
+        polled_at = None if hold_id in self.machine.revoked_work else self.polled_at.get(hold_id)
         return polled_at is not None and self.machine.now - polled_at <= _POLL_EVERY

@@ -13,12 +13,14 @@ from dibs.model.problems import StoreUnreachable
 from dibs.runtime.outbox.relay import relay
 from dibs.runtime.sweep import SweepIncomplete, sweep
 from dibs.system.clock import Clock
+from tests.simulation.requests import Caller, Request, Writer
 from tests.support.memory import MemoryTable
 from tests.support.roles import DENIED
 from tests.support.world import WRITES, Crash, World
 
 FAULTS = ("crash", "throttle", "lose reply", "resend", "late write", "late copy")
 SKEWS = (-1, 0, 1)
+_BY_ANYONE = ("publishes", "locks", "jobs", "billing")  # The other uses keep to the first key.
 _MOST_AT_ONCE = {Lane.ALERTS: 5}  # The template's MaximumConcurrency.
 # A function that is still running after this has timed out. A late write lands within a minute.
 TASK_LIFE, LATE_LIFE = timedelta(seconds=8), timedelta(minutes=1)
@@ -62,6 +64,8 @@ class Task:
     began: object
     thread: greenlet = None
     lane: Lane | None = None
+    caller: Caller | None = None
+    request: Request | None = None
     faults: list = field(default_factory=list)
 
 
@@ -81,6 +85,9 @@ class Machine(World):
         self.tasks, self.late, self.monitors, self.violations = [], [], [], []
         self.replicas = [self.replica(SkewedClock(self, each), Outbox(self)) for each in SKEWS]
         self.relayed, self.stale_index, self.task = 0, None, None
+        self.root = self.at_work = Caller("admin", self.admin)
+        self.listeners, self.writer, self.revoked_work = [], None, set()
+        self._own_task = Task("the checks", self.now, caller=self.root)
         self.tap.around = self._around_table
 
     @property
@@ -88,7 +95,8 @@ class Machine(World):
         return self.clock.time
 
     def spawn(self, name, work, lane=None):
-        task = Task(name, self.now, greenlet(work), lane)
+        caller = self.at_work if name.startswith(_BY_ANYONE) else self.root
+        task = Task(name, self.now, greenlet(work), lane, caller)
         self.tasks.append(task)
         self.step(task)
 
@@ -133,7 +141,8 @@ class Machine(World):
         raise StoreUnreachable("The store did not answer")
 
     def _around_table(self, operation, subject, perform):
-        store = self.tap.store
+        store, task = self.tap.store, self.task or self._own_task
+        writer = Writer(task.request, task.request.at if task.request else task.began)
 
         def watched():
             if operation == "query" and subject and self.stale_index is not None:
@@ -145,6 +154,7 @@ class Machine(World):
                 return list(perform()) if operation == "get_many" else perform()
             old = store.get(subject)
             won, new = perform()
+            self.writer = writer
             for monitor in self.monitors if won and new else ():
                 self.watch(monitor, old, new)
             return won, new
@@ -159,9 +169,14 @@ class Machine(World):
             self.violations.append(violation)
             return None
 
-    def request(self, replica, method, path, body=None, **options):
-        answer = self.call(method, path, body, on=self.replicas[replica], **options)
+    def request(self, replica, method, path, body=None, *, key=None, **options):
+        task, on = self.task or self._own_task, self.replicas[replica]
+        task.request = sent = Request(task.caller, key, method, path, body or {}, self.now)
+        answer = self.call(method, path, body, key=key or task.caller.key, on=on, **options)
+        task.request = None
         require(answer.status != 500, "no request fails", method, path)
+        for listener in self.listeners:
+            listener(sent, answer)
         return answer
 
     def pass_time(self, seconds, fault=None, life=timedelta(seconds=1)):
