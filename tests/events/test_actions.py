@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import pytest
 
+from dibs.features.publishes.rows import AppRow
 from dibs.features.workspaces.reports import ReconcilerRow
 from dibs.model.workspaces import MissingReport
 from tests.support.locker import Locker
@@ -272,3 +273,13 @@ def test_no_choice_of_name_keeps_a_key_or_a_silence_out_of_the_log(quick, team, 
     team.revoke(team.key(name))
     quick.post("/v1/silences", {"match": [name, "*"], "duration": "1h"})
     assert [each["action"] for each in team.events()] == ["key.create", "key.revoke", "silence.set"]
+
+
+def test_an_event_leaves_its_row_with_the_next_write_so_that_heartbeats_do_not_pay_for_it(world):
+    shop = Shop(world)
+    shop.ship()
+    shop.freeze()
+    shop.unfreeze()
+    shop.claim()
+    assert "action" not in world.tap.store.get(AppRow.named("shop").key)
+    assert len(Team(world).log("freeze")) == 2

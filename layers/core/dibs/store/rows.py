@@ -94,7 +94,7 @@ class Row(Model):
     """When DynamoDB may delete the row. That can take days, so nothing relies on it."""
     action = Json(LoggedEvent, null=True)
     """What someone did in this write, for the event log. The stream shows each write by itself,
-    so the next rewrite may drop it."""
+    so the next write drops it."""
 
     # The table sets the rest with each write.
     format = Count(null=True)

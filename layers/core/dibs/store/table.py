@@ -215,6 +215,7 @@ def _stamped(statement: Statement, current: int, *derived: str) -> Statement:
     stamps: list[Action] = [attributes[n].set(parameter(n, attributes[n])) for n in derived]
     if "wake" not in derived:
         stamps.append(Row.wake.remove())
+    stamps.append(Row.action.remove())  # The stream has it, and each write pays for the whole row.
     stamps += [Row.version.add(1), Row.format.set(current), Row.release.set(__version__)]
     is_current = Row.format.does_not_exist() | (Row.format == current)
     return Statement([*statement.actions, *stamps], statement.when & is_current)
