@@ -10,6 +10,9 @@ from uuid import uuid4
 
 from benchmarks.harness import verdict
 from benchmarks.metering import Meter
+from dibs.model.durations import Duration
+from dibs.model.keys import KeyRequest, Scope
+from dibs.runtime.keys.signed import issue_key
 from dibs.system import web
 from tests.support.memory import MemoryTable
 from tests.support.pager import Pager
@@ -71,22 +74,40 @@ def check_publishes(world, meter):
 
 
 def show_others(world, meter):
-    def show(name, work):
-        print(f"{name:58}{described(counted(meter, lambda: (work(), world.run_for('3m'))))}")
+    def show(name, work, then="3m"):
+        """Without what the sweep costs an idle stack in the same time."""
+        counts = counted(meter, lambda: (work(), world.run_for(then)))
+        print(f"{name:58}{described(counts - counted(meter, lambda: world.run_for(then)))}")
 
-    pager = Pager(world)
-    pager.fire("warm-up")
-    world.run_for("2m")
-    show("A whole alert to one channel", pager.fire)
-    show("A suppressed alert", pager.fire)
     for _ in range(WARM_UP):
         run_job(world)
         world.advance("3m")
-    show("A whole run of a job", partial(run_job, world))
+    show("A whole run of a job", partial(run_job, world), then="1m")
+    world.call("DELETE", "/v1/jobs/meter")
+    pager = Pager(world)
+    pager.fire("warm-up", dedupe_for="1d")
+    world.run_for("2m")
+    show("A suppressed alert", partial(pager.fire, "warm-up"))
+    show(
+        "A whole alert to one channel, to the end of its window",
+        partial(pager.fire, dedupe_for="2m"),
+        "4m",
+    )
+
+
+def exchanged_key(world):
+    """As CI's is. Its name and its maker are on the row too, so this is the dearer case."""
+    rule = {"issuer": "https://ci.test", "audience": "dibs", "claims": {"sub": "shop"}}
+    world.configure(trust={"shop-ci": rule | {"scopes": ["operate"]}})
+    settings, name = world.services.settings, "release-engineering in acme-platform/shop"
+    request = KeyRequest(scopes=[Scope.OPERATE], name=name, expires_in=Duration(days=1))
+    source = {"via": "trust.shop-ci", "makers": [settings.config.maker_for("shop-ci")]}
+    return issue_key(settings.keyring, request, world.clock.now(), **source).key
 
 
 def main():
     world = World(MemoryTable())
+    world.admin = exchanged_key(world)
     meter = Meter(world)
     logging.disable()
     with patch.object(web, "exchange", world.web.exchange):

@@ -1,13 +1,17 @@
 """Blocks that build, under the default heartbeat."""
 
 import asyncio
+from datetime import timedelta
 
 import pytest
 
 from dibs import AsyncClient, ClaimLost, Client
+from dibs.client.calls import publishes
 from dibs.model.codec import encode
 from dibs.tools.local.server import Outgoing, serving
+from tests.support.driver import Driver
 from tests.support.live import eventually
+from tests.support.shop import Shop
 
 
 @pytest.fixture(scope="module")
@@ -77,3 +81,13 @@ def test_a_rollback_is_built_in_a_block(dibs, name):
         assert (again.deployment.revision, again.deployment.source) == ("v1", {"branch": "main"})
     assert dibs.client.outcome(again).shipped
     assert dibs.client.app(name).live.rollback_to == good.deployment.id
+
+
+def test_a_queued_builder_keeps_its_place_when_its_key_expires(quick, monkeypatch):
+    driver, shop = Driver(quick, monkeypatch), Shop(quick)
+    running = shop.claim(revision="v1")
+    driver.client = Client("https://dibs.test", quick.key("build", expires_in="1m"))
+    ends_at = quick.clock.now() + timedelta(minutes=3)
+    driver.on_pause = lambda: quick.clock.now() < ends_at or shop.finish(running)
+    build, hold = driver(publishes.build, "shop", revision="v2")
+    assert (build.deployment.status, hold.fence) == ("building", 2)

@@ -3,8 +3,12 @@
 import zlib
 from base64 import b64decode, b64encode
 
-# Part of format 2: rows cannot be read without these very bytes, so never change them.
+# Rows cannot be read without these very bytes. Deflate counts back from the end, so a new format
+# may add to the start, as format 3 did with the first lines, and must change nothing else.
 _DICTIONARY = (
+    b'"stopped_by":null,"host":"started_by_dibs":false,"key_id":null,"actor":null,"key_makers":[],'
+    b'"cancel_requested":false,"reason":"doubt":"ended_by_timeout":true,"revision":"'
+    b'"key_id":"key_06","actor":" in  (via trust.-ci)","key_makers":["trust.-ci@17"],"app":"'
     b'"terms":{"every":"cron":"* * *","tz":"idempotent":"retries":"grace":"catch_up":'
     b'"starter":"caller","tick","next_window":"windows":[["latest":{"job":"window_start":'
     b'"attempt":1,"fail_open":false,"by_hand":false,"retry_at":null,"seconds":"reason":null,'

@@ -172,5 +172,6 @@ class Claim(Struct, Generic[A], kw_only=True, omit_defaults=True):
         (self.holders if attempt in self.holders else self.queue).remove(attempt)
         self.expiries.pop(attempt.id, None)
         attempt.status, attempt.finished_at = type(attempt.status)(status), now
+        attempt.key_makers = ()  # Nothing is left to revoke, and heartbeats pay for the row's size.
         attempt.count_change()
         self.ended.insert(0, attempt)

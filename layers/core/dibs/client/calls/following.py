@@ -95,5 +95,8 @@ def stale_detail(shipped: Deployment) -> str:
     return f"Changes since that build began are not in it: {shipped.label} shipped. Publish again."
 
 
-def poll(poller: Poller, app: str, deployment_id: str) -> Call[Deployment]:
-    return poller.ask(Deployment, "GET", path_to("apps", app, "deployments", deployment_id))
+def poll(
+    poller: Poller, app: str, deployment_id: str, token: str | None = None
+) -> Call[Deployment]:
+    path = path_to("apps", app, "deployments", deployment_id)
+    return poller.ask(Deployment, "GET", path, token=token)

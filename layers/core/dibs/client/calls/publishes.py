@@ -194,7 +194,8 @@ def _build(
     # Without the token, which has no place in what a caller prints.
     current = narrowed(mine, Deployment)
     if current.started_at is None:
-        current = yield from holding.await_turn(hold, _await_slot(api, current, hold, on_queued))
+        waiting = _await_slot(api, current, mine.token, hold, on_queued)
+        current = yield from holding.await_turn(hold, waiting)
     if current.ended:
         return Build(current, None), None
 
@@ -202,8 +203,8 @@ def _build(
 
     def watch(poller: Poller) -> Call[None]:
         try:
-            holding.hear_of(hold, (yield from poll(poller, app, mine.id)))
-        except Refused:  # The key was revoked, or has only expired. The token can learn which.
+            holding.hear_of(hold, (yield from poll(poller, app, mine.id, mine.token)))
+        except Refused:  # Its key was revoked, and a heartbeat hears what follows from that.
             yield from holding.confirm(hold)
             raise
         if not allowed.left:  # A poll changes nothing, so it takes a heartbeat to time out.
@@ -219,14 +220,14 @@ def _build(
 
 
 def _await_slot(
-    api: Api, queued: Deployment, hold: holding.BaseHold, on_queued: Listener
+    api: Api, queued: Deployment, token: str, hold: holding.BaseHold, on_queued: Listener
 ) -> Call[Deployment]:
     """Superseded work waits too, since it gets its place back if its successor is withdrawn."""
     poller, told = Poller(api, Timer(), has_answered=True), None
     while not (queued.started_at or queued.ended):
         if on_queued and queued.status is not told:
             on_queued(queued)
-        told, queued = queued.status, (yield from poll(poller, queued.app, queued.id))
+        told, queued = queued.status, (yield from poll(poller, queued.app, queued.id, token))
     if not queued.ended:
         yield from holding.confirm(hold)
     return queued

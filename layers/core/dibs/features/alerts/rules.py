@@ -114,8 +114,13 @@ class Key(Struct, kw_only=True):
             applies = is_live or all(each <= event.at for each in raised)
         if applies:
             self.starts_at = max(filter(None, [self.starts_at, event.starts_at]), default=None)
-            self._close(structs.replace(event, alert=(self.event or event).alert), event.at)
-            self._note(self.resolve or event, Happening.RESOLVED)
+            by = self.resolve.actor if self.resolve else event.actor  # Whoever was first ended it.
+            self._close(
+                structs.replace(event, alert=(self.event or event).alert, actor=by), event.at
+            )
+            self._note(
+                structs.replace(self.resolve or event, actor=event.actor), Happening.RESOLVED
+            )
         return None
 
     def _close(self, resolve: Event, at: datetime) -> None:

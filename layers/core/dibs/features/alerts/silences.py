@@ -92,7 +92,8 @@ def end(services: Services, silence: Silence, actor: Actor) -> None:
     def decide(row: SilencesRow) -> None:
         if silence in (row.silences or []):
             row.silences = [each for each in row.silences if each != silence]
-            row.action = _event(actor, "silence.end", silence, services.clock.now())
+            if (now := services.clock.now()) < silence.until:
+                row.action = _event(actor, "silence.end", silence, now)
 
     services.table.change(services.table.read(SilencesRow.only()), decide)
 

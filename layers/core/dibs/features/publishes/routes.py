@@ -188,7 +188,7 @@ def _act(
         raise replies.unknown(_row(request))
 
 
-@router.route(f"GET {_DEPLOYMENT}", _READERS, answers={200: Deployment})
+@router.route(f"GET {_DEPLOYMENT}", _READERS, answers={200: Deployment}, admits_holder=True)
 def get_deployment(services: Services, request: Request, query: WatchQuery) -> Reply:
     """Read a deployment, or wait until its `version` passes `since`."""
     row = _row(request)

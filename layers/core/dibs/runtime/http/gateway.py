@@ -91,8 +91,11 @@ def _objection(grant: Grant, route: Route, path: Mapping[str, str]) -> str | Non
         attempt = route.key.partition(" ")[2].rpartition("/")[0].format_map(path)
         if grant.holds != attempt:
             return "Only the holder may do this. Send the `token` that came with this claim."
+    elif route.admits_holder and grant.holds == route.key.partition(" ")[2].format_map(path):
+        if grant.is_revoked:
+            raise Rejected(Code.UNAUTHORIZED, "The key that asked for this work was revoked.")
     elif grant.holds:
-        return "A claim's token can only heartbeat and finish. Send an API key."
+        return "A claim's token is only for its own work. Send an API key."
     elif not grant.has(*route.access):
         scopes = " or ".join(f"`{scope}`" for scope in route.access)
         return f"This needs a key with the scope {scopes}."

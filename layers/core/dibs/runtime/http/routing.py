@@ -80,6 +80,8 @@ class Route(Struct, frozen=True, kw_only=True):
     refusals: Sequence[Code] = ()
     headers: Mapping[str, object] = {}
     largest_body: int = LARGEST_BODY
+    admits_holder: bool = False
+    """The token of the attempt at this path lets its bearer in too, since it outlasts a key."""
     checks_limits: Sequence[Limit] = ()
     """The route itself keeps a key to these of its limits. Those in its path are checked for it."""
 
