@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+from datetime import timedelta
 
 import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
@@ -139,23 +140,37 @@ def test_a_traceback_shows_no_token(gateway, issuer, monkeypatch):
     assert str(shown).count(token[-40:]) == 1  # This test's own variable.
 
 
-def test_the_command_waits_in_the_queue_through_several_keys(gateway, stack):
-    shop = Shop(stack)
+def build_for_forty_minutes(gateway, stack):
+    """Revision `a` builds for as long as three keys last. Time passes with each poll."""
+    shop, ends_at = Shop(stack), stack.clock.now() + timedelta(minutes=40)
     ahead = shop.claim(revision="a")
 
     def let_time_pass(incoming, reply):
         if incoming.method == "GET" and reply.status == 200 and not shop.view["live"]:
             shop.heartbeat(ahead)
             stack.advance("2m")
-            if gateway.exchanges == 3:
+            if stack.clock.now() >= ends_at:
                 shop.finish(ahead)
-        reply.headers["dibs-poll-after"] = "0.01"
+        if "dibs-poll-after" in reply.headers:
+            reply.headers["dibs-poll-after"] = "0.01"
         return reply
 
     gateway.after = let_time_pass
+    return shop
+
+
+def test_the_command_waits_in_the_queue_for_longer_than_its_key_lasts(gateway, stack):
+    shop = build_for_forty_minutes(gateway, stack)
     done = cli(None, "publish", "shop", "--revision", "b", "--", "echo", "shipped")
-    assert (done.returncode, gateway.exchanges) == (0, 3), done.stderr
+    assert (done.returncode, gateway.exchanges) == (0, 1), done.stderr  # It polls with its token.
     assert (shop.view["live"]["revision"], shop.view["live"]["actor"]) == ("b", ME)
+
+
+def test_the_command_follows_a_build_through_several_keys(gateway, stack):
+    shop = build_for_forty_minutes(gateway, stack)
+    done = cli(None, "publish", "shop", "--revision", "a", "--", "echo", "shipped")
+    assert (done.returncode, gateway.exchanges) == (0, 3), done.stderr
+    assert shop.view["live"]["revision"] == "a"
 
 
 def test_the_pytest_fixtures_renew_their_keys(gateway, tmp_path):

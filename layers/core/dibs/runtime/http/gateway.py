@@ -93,7 +93,7 @@ def _objection(grant: Grant, route: Route, path: Mapping[str, str]) -> str | Non
             return "Only the holder may do this. Send the `token` that came with this claim."
     elif route.admits_holder and grant.holds == route.key.partition(" ")[2].format_map(path):
         if grant.is_revoked:
-            raise Rejected(Code.UNAUTHORIZED, "The key that asked for this work was revoked.")
+            raise Rejected(Code.UNAUTHORIZED, "This work's key was revoked. Use another key.")
     elif grant.holds:
         return "A claim's token is only for its own work. Send an API key."
     elif not grant.has(*route.access):

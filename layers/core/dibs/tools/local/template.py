@@ -51,6 +51,7 @@ class Template:
             "AWS::URLSuffix": "invalid",
             "AWS::NoValue": None,
             "Api": "local",
+            "Logs": "local",
             "OwnRuleSet": "local",
         }
         """What each `Ref` and `GetAtt` gives. A resource adds its own once it exists."""
