@@ -63,7 +63,7 @@ def test_the_listed_keys_that_live_on_are_named_however_they_were_made(quick, te
     visit = team.key("visit", by=forever, expires_in="1h")
     assert statuses(team.dismiss(leaver, "?descendants=true")) == dict.fromkeys(names, "revoked")
     assert team.works(too_deep, forever, grandchild, visit, other) == [False] * 4 + [True]
-    assert [each[2] for each in team.log("key.revoke")] == ["leaver", "the descendants of leaver"]
+    assert sorted(each[2] for each in team.log("key.revoke")) == sorted(["leaver", *names])
 
 
 def test_a_key_is_traced_after_its_makers_record_has_gone(quick, team):

@@ -143,3 +143,11 @@ def test_an_export_has_every_page_even_after_an_empty_one(quick, monkeypatch, ca
         assert "--since" in advice
         main(["events", "--since=1h"])
         assert len(capsys.readouterr().out.splitlines()) == 81
+
+
+def test_a_freeze_says_whose_freeze_it_replaced(dibs, say, name):
+    say("publish", name, "--revision=a")
+    lead = Client(dibs.url, dibs.client.create_key(["operate"], name="lead").key)
+    until = lead.freeze(name, "Sale", "1h").until
+    said = say("freeze", name, "--reason=Outage", "--for=2s")
+    assert f"the freeze by lead, which was to last until {until:%Y-%m-%dT%H:%M:%SZ}: Sale" in said

@@ -84,6 +84,7 @@ def test_a_revocation_names_the_keys_that_live_on_and_how_to_end_them(dibs, expi
     child = Client(dibs.url, leaver.key).create_key(["read"], name="dashboard")
     said = cli(dibs, "key", "revoke", leaver.id, "--reason=Left").stdout
     assert all(each in said for each in ("unlisted keys", "asked to stop", "live on", child.id))
+    assert "running ones go on, and queued ones will still begin" in said
     said = cli(dibs, *said.rpartition("run: dibs ")[2].split()).stdout
     assert "live on" not in said
     assert said.splitlines()[-1].split()[:3] == [child.id, "dashboard", "revoked"]

@@ -283,3 +283,38 @@ def test_an_event_leaves_its_row_with_the_next_write_so_that_heartbeats_do_not_p
     shop.claim()
     assert "action" not in world.tap.store.get(AppRow.named("shop").key)
     assert len(Team(world).log("freeze")) == 2
+
+
+def test_a_freeze_says_whose_freeze_it_replaced(quick, team):
+    def freeze_as(name, **fields):
+        return quick.call("PUT", f"{APP}/freeze", BECAUSE | fields, key=team.key(name)["key"])
+
+    Shop(quick).ship()
+    first, second, third = freeze_as("lead", duration="1h"), freeze_as("ops"), freeze_as("on-call")
+    assert first["replaced"] is None
+    assert (second["replaced"]["actor"], second["replaced"]["until"]) == ("lead", first["until"])
+    assert (third["replaced"]["actor"], third["replaced"]["until"]) == ("ops", None)
+    until = f"until {first['until'][:19]}Z"
+    assert [each["detail"] for each in team.events("search=app.freeze")] == [
+        until,
+        f"replaced the freeze by lead, which was to last {until}",
+        "replaced the freeze by ops, which had no end",
+    ]
+
+
+def test_a_freeze_that_has_run_out_is_not_said_to_be_replaced(quick):
+    Shop(quick).ship()
+    quick.call("PUT", f"{APP}/freeze", {"duration": "1m", **BECAUSE})
+    quick.advance("2m")
+    assert Shop(quick).freeze()["replaced"] is None
+
+
+def test_each_descendant_that_is_revoked_has_an_event_under_its_own_name(quick, team):
+    leaver = team.key("leaver")
+    children = [team.key(f"deploy-{n:02}", "build", by=leaver) for n in range(40)]
+    quick.tap.lose_reply("put", "revoked")
+    team.revoke(leaver, "?descendants=true&reason=Left")
+    assert len(team.log("key.revoke")) == 41
+    (event,) = team.events("search=key.revoke+deploy-39")
+    assert (event["actor"], event["subject"], event["reason"]) == ("admin", "deploy-39", "Left")
+    assert event["detail"] == f"{children[-1]['id']}, a descendant of leaver"

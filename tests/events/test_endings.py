@@ -1,8 +1,10 @@
 """How deployments, runs and alerts end, in the log."""
 
+from itertools import pairwise
+
 import pytest
 
-from tests.support.meter import Meter
+from tests.support.meter import JOB, Meter
 from tests.support.pager import Pager
 from tests.support.shop import Shop
 
@@ -98,3 +100,38 @@ def test_an_alert_that_was_sent_with_the_table_down_is_logged_once_it_is_back(qu
     quick.tap.down = False
     quick.run_for("5m")
     assert team.log() == [("admin", "alert.firing", "db", None)]
+
+
+def test_an_ending_is_listed_before_the_alert_that_it_raises_or_resolves(quick, team):
+    shop, meter = Shop(quick), Meter(quick)
+    for _ in range(8):
+        for status in ("failed", "succeeded"):
+            shop.finish(shop.claim(), status)
+            quick.settle()
+    meter.run("failed", every="1h")
+    each_round = ["deployment.failed", "firing", "deployment.succeeded", "resolve"]
+    assert actions_of(team) == [*each_round * 8, "run.failed", "firing"]
+
+
+def test_an_action_is_listed_before_the_ending_that_it_causes(quick, team):
+    shop = Shop(quick)
+    shop.claim()
+    for _ in range(8):
+        shop.claim()
+        shop.cancel(shop.claim(force=True, sequence=1))
+    events = team.events()
+    causes = ("deployment.force", "deployment.cancel")
+    pairs = [(a, b) for a, b in pairwise(events) if a["at"] == b["at"]]
+    assert len(pairs) >= 8
+    assert [b["action"] for _, b in pairs if b["action"] in causes] == []
+
+
+def test_a_run_that_a_revocation_stopped_says_so(quick, team):
+    meter, hosts = Meter(quick), team.key("hosts", "job")
+    with team.acting_as(hosts):
+        run = meter.claim(every="1h")
+    team.dismiss(hosts)
+    assert quick.post(f"{JOB}/runs/{run['id']}/heartbeat", key=run["token"])["cancel"]
+    meter.finish(run, "cancelled")
+    (event,) = team.events("search=run.cancelled")
+    assert "stopped by the revocation of its key" in event["detail"]

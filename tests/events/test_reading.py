@@ -163,3 +163,24 @@ def test_a_rotation_and_a_retirement_are_logged(quick, team):
         (OPERATOR.name, "key.rotate", f"signing key {new.id}", None),
         (OPERATOR.name, "key.retire", f"signing key {old.id}", None),
     ]
+
+
+@pytest.mark.parametrize("field", ["prefix", "match"])
+def test_a_silence_is_logged_under_its_pattern_for_the_keys_that_cover_all_of_it(
+    quick, team, field
+):
+    patterns = ["*/disk", "db/*/disk", "d?/disk"]
+    for pattern in patterns:
+        made = quick.post("/v1/silences", {field: pattern, "duration": "1h"})
+        quick.call("DELETE", f"/v1/silences/{made['id']}")
+
+    def seen(key=None):
+        return [each["subject"] for each in team.events("search=disk", key)]
+
+    assert seen()[::2] == seen()[1::2] == patterns
+    assert seen(quick.key("read", alerts=["db/*", "d?/*"])) == ["db/*/disk"] * 2
+
+
+def test_a_silence_with_a_prefix_and_a_narrower_match_is_logged_with_both(quick, team):
+    quick.post("/v1/silences", {"prefix": "*/disk", "match": "db/*", "duration": "1h"})
+    assert [each["subject"] for each in team.events("search=disk")] == ["db/*"]

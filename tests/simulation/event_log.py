@@ -49,8 +49,8 @@ class EventLog:
                 (self.allowed if is_open else self.owed)[event] += 1
         elif kind == "key":
             self.owed[request.caller.name, "key.create", None, None] += 1
-        elif kind == "revoked" and _revoked(new) - _revoked(old):
-            self.owed[request.caller.name, "key.revoke", None, None] += 1
+        elif kind == "revoked" and (added := _revoked(new) - _revoked(old)):
+            self.owed[request.caller.name, "key.revoke", None, None] += len(added)
 
     def _note_attempts(self, kind, request, after):
         for each in attempts_of(after).values():

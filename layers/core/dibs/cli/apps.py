@@ -46,7 +46,10 @@ def freeze(options: Namespace) -> None:
     """Refuse an app's publishes, and keep its queued work waiting. Rollbacks still pass."""
     frozen = Client().freeze(options.app, options.reason, options.duration)
     until = when(frozen.until) if frozen.until else f"`dibs unfreeze {options.app}`"
-    show(options, frozen, f"{options.app} is frozen until {until}")
+    lines = [f"{options.app} is frozen until {until}"]
+    if frozen.replaced:
+        lines.append(f"This replaced {frozen.replaced.describe()}: {frozen.replaced.reason}")
+    show(options, frozen, *lines)
 
 
 def unfreeze(options: Namespace) -> None:

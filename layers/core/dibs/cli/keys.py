@@ -23,8 +23,11 @@ from dibs.model.limits import Limit, describe
 
 _WHAT_ENDS = [
     "The unlisted keys that it made end with it.",
-    "Their work and its own is stopped, even after they have expired: what waits never begins,",
-    "and what is running is asked to stop. Builds that the orchestrator does go on.",
+    "Work that the holders of these keys do themselves is stopped, even if a key has expired:",
+    "queued work never begins, and running work is asked to stop.",
+    "The orchestrator's builds are not stopped:",
+    "running ones go on, and queued ones will still begin.",
+    "To stop one of those, run: dibs cancel APP DEPLOYMENT_ID",
 ]
 
 

@@ -1,13 +1,14 @@
 """The event log: who did what, and how things ended."""
 
 from datetime import datetime
+from secrets import token_hex
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from dibs.model.durations import Duration
 from dibs.model.fields import Choice, PageQuery, Why, clip
-from dibs.model.ids import id_at, new_id
+from dibs.model.ids import digest, time_prefix
 
 EVENTS_KEPT_FOR = Duration(days=366)
 _LONGEST_DETAIL = 500
@@ -29,7 +30,7 @@ class Kind(Choice):
 
 class LoggedEvent(Struct, kw_only=True):
     id: str
-    """Ids sort by time."""
+    """Ids sort by time, and a cause before its effect."""
     at: datetime
     actor: str | None
     """The name of whoever acted, or whose work it was."""
@@ -68,10 +69,14 @@ class Actor(Struct, frozen=True, omit_defaults=True):
         cause: str | None = None,
         attempt_id: str | None = None,
         host: str | None = None,
+        is_ending: bool = False,
     ) -> LoggedEvent:
         """An event that is derived from a row names its `cause`, so that its id is repeatable."""
+        unique = digest(action, subject, cause) if cause else token_hex(8)
+        # Within one instant, an action can end work, and an ending can raise or resolve an alert.
+        rank = 2 if kind is Kind.ALERT else 1 if is_ending else 0
         return LoggedEvent(
-            id=id_at(at, f"{action} {subject} {cause}") if cause else new_id(at),
+            id=f"{time_prefix(at)}{rank}{unique[:15]}",
             at=at,
             actor=self.name,
             key_id=self.key_id,

@@ -9,6 +9,7 @@ from dibs.model.claims import Attempt, Finish, Timing
 from dibs.model.codec import Invalid, encode
 from dibs.model.durations import Duration
 from dibs.model.fields import Choice, Input, Waited, WaitSeconds, Why, clip, line, shaped
+from dibs.model.times import TO_THE_SECOND
 
 LARGEST_SOURCE = 4_096
 DEEPEST_SOURCE = 16
@@ -161,6 +162,15 @@ class Freeze(Struct):
     until: datetime | None
     key_id: str | None
     actor: str | None = None
+
+    def describe(self) -> str:
+        end = f"was to last until {self.until:{TO_THE_SECOND}}" if self.until else "had no end"
+        return f"the freeze by {self.actor or self.key_id}, which {end}"
+
+
+class NewFreeze(Freeze):
+    replaced: Freeze | None = None
+    """An app has one freeze at a time. This is the one that it had before."""
 
 
 class AppView(Struct):

@@ -16,6 +16,7 @@ from dibs.model.matching import Matcher, check_prefix, has_prefix, listed
 from dibs.model.verify import is_verify_key
 
 _LARGEST_MATCHER = 2_000
+_WILDCARD = re.compile(r"[*?\[]")
 
 
 class SilenceRequest(Matcher, kw_only=True):
@@ -52,17 +53,18 @@ class Silence(Matcher, kw_only=True, forbid_unknown_fields=False):
 
     @property
     def subject(self) -> str:
-        """One key, or one prefix with its `*`, that takes in all that it can mute."""
-        bounds = {_bound_of(each) for each in listed(self.match or "*")}
-        shared = commonprefix([each.removesuffix("*") for each in bounds])  # noqa: RUF071
-        of_match = bounds.pop() if len(bounds) == 1 else shared + "*"
-        return max(of_match, _bound_of(self.prefix + "*"), key=lambda each: len(each.rstrip("*")))
+        """One key or pattern that takes in all that it can mute."""
+        matches = {_as_pattern(each) for each in listed(self.match or "*")}
+        shared = commonprefix([bound_of(each).rstrip("*") for each in matches])  # noqa: RUF071
+        of_match = matches.pop() if len(matches) == 1 else shared + "*"
+        of_prefix = self.prefix if _WILDCARD.search(self.prefix) else self.prefix + "*"
+        return max(of_match, of_prefix, key=lambda p: (len(bound_of(p).rstrip("*")), p != "*"))
 
     def is_within(self, patterns: list[str]) -> bool:
         """Whether all that it can mute is covered by a key with these `alerts`."""
 
         def is_covered(pattern: str) -> bool:
-            return any(Limit.ALERTS.covers(each, _bound_of(pattern)) for each in patterns)
+            return any(Limit.ALERTS.covers(each, bound_of(pattern)) for each in patterns)
 
         return is_covered(self.prefix + "*") or all(map(is_covered, listed(self.match or "*")))
 
@@ -83,7 +85,11 @@ def muted_until(silences: list[Silence], alert: Alert, now: datetime) -> datetim
     return max((each.until for each in silences if each.mutes(alert, now)), default=None)
 
 
-def _bound_of(pattern: str) -> str:
+def _as_pattern(match: str) -> str:
+    return match if _WILDCARD.search(match) else bound_of(match)
+
+
+def bound_of(pattern: str) -> str:
     """The one key that a pattern names, or else the start of all its keys, and a `*`."""
-    start = re.split(r"[*?\[]", pattern.strip())[0]
+    start = _WILDCARD.split(pattern.strip())[0]
     return start if start == pattern and not start.endswith("/") else start + "*"

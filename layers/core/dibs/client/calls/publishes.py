@@ -17,7 +17,7 @@ from dibs.client.steps import Call, Length, Stream, Timer
 from dibs.model.codec import decode, narrowed
 from dibs.model.fields import Page
 from dibs.model.problems import Code
-from dibs.model.publishes import AppView, Builder, Deployment, Freeze, HeldDeployment
+from dibs.model.publishes import AppView, Builder, Deployment, HeldDeployment, NewFreeze
 
 
 class Options(TypedDict, total=False):
@@ -135,9 +135,9 @@ def unpublish(api: Api, app: str, *, reason: str | None = None) -> Call[None]:
     return delete(api, path_to("apps", app), query={"reason": reason})
 
 
-def freeze(api: Api, app: str, reason: str, duration: Length | None = None) -> Call[Freeze]:
+def freeze(api: Api, app: str, reason: str, duration: Length | None = None) -> Call[NewFreeze]:
     body = {"reason": reason, "duration": duration}
-    return fetch(api, Freeze, "PUT", path_to("apps", app, "freeze"), body)
+    return fetch(api, NewFreeze, "PUT", path_to("apps", app, "freeze"), body)
 
 
 def unfreeze(api: Api, app: str, *, reason: str | None = None) -> Call[None]:

@@ -101,6 +101,8 @@ def end(services: Services, silence: Silence, actor: Actor) -> None:
 def _event(actor: Actor, action: str, silence: Silence, now: datetime) -> LoggedEvent:
     """A silence is deleted when it ends, so its event says all that it was."""
     terms = {name: getattr(silence, name) for name in (*Matcher.__struct_fields__, "include_p0")}
+    if silence.subject not in (silence.prefix, f"{silence.prefix}*"):
+        terms = {"prefix": silence.prefix, **terms}
     parts = [f"{name} {encode(value).decode()}" for name, value in terms.items() if value]
     since = f"from {silence.starts_at:{TO_THE_SECOND}} " if silence.starts_at else ""
     detail = ", ".join([f"{since}until {silence.until:{TO_THE_SECOND}}", *parts])

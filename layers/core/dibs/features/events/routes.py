@@ -9,6 +9,7 @@ from dibs.model.fields import Page
 from dibs.model.ids import time_prefix
 from dibs.model.keys import Scope
 from dibs.model.limits import Limit
+from dibs.model.silences import bound_of
 from dibs.runtime.http.routing import Reply, Request, Router, paged
 from dibs.runtime.keys.grants import Grant
 from dibs.runtime.services import Services
@@ -62,9 +63,8 @@ def list_events(services: Services, request: Request, query: EventQuery) -> Repl
 
 def _may_read(grant: Grant, event: LoggedEvent) -> bool:
     scopes, limit = _READERS[event.kind]
-    return grant.has(*scopes) and (
-        grant.covers(limit, event.subject) if limit else not grant.limits
-    )
+    name = bound_of(event.subject) if event.kind is Kind.SILENCE else event.subject
+    return grant.has(*scopes) and (grant.covers(limit, name) if limit else not grant.limits)
 
 
 def _has_words(event: LoggedEvent, words: list[str]) -> bool:

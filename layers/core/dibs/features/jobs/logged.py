@@ -22,4 +22,5 @@ def events_between(old: Job, new: Job, kind: Kind) -> Iterator[LoggedEvent]:
             yield event("job.rerun", run, run.started_at)
     for run in new.ended_since(old):
         if run.finished_at and run.status is not RunStatus.SUCCEEDED:
-            yield event(f"run.{run.status}", run, run.finished_at, run.error)
+            stop = run.stopped_by and f"stopped by {run.stopped_by}"
+            yield event(f"run.{run.status}", run, run.finished_at, stop, run.error)

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Self
 
+from msgspec import Struct
 from pynamodb.attributes import UnicodeAttribute
 
 from dibs.config.schema import Config
-from dibs.model.effects import Effect
-from dibs.model.events import Actor, Kind
+from dibs.model.effects import Effect, to_log
+from dibs.model.events import Actor, Kind, LoggedEvent
 from dibs.model.ids import digest
 from dibs.model.problems import Code, Rejected
 from dibs.runtime.keys.keyring import Revocations
@@ -37,9 +38,19 @@ class MirrorRevocations(Effect, kw_only=True, tag="MirrorRevocations"):
         return "publish the list of revoked keys"
 
 
+class Revocation(Struct):
+    actor: Actor
+    names: dict[str, str]
+    """Of the keys, by their ids."""
+    ancestor: str | None = None
+    """If they are revoked for coming from another key: its name."""
+
+
 class RevokedRow(Row):
     kind = "revoked"
     revoked_at = Json(dict[str, datetime], null=True)
+    latest = Json(Revocation, null=True)
+    """For the event log, since one write can revoke many keys, and each has its own event."""
     mirrored = UnicodeAttribute(null=True)
     """The `fingerprint` of the ids that Parameter Store was last given."""
 
@@ -58,14 +69,21 @@ class RevokedRow(Row):
     def effects(self, old: Self, config: Config) -> Iterator[Effect]:
         if self.ids != old.ids:
             yield MirrorRevocations(id=f"revocations-{self.version}")
+        if self.latest:
+            yield from to_log(map(self._event, sorted(self.latest.names.keys() - old.ids)))
+
+    def _event(self, key_id: str) -> LoggedEvent:
+        latest, at = self.latest, self.revoked_at[key_id]
+        detail = f"{key_id}, a descendant of {latest.ancestor}" if latest.ancestor else key_id
+        name = latest.names[key_id]
+        return latest.actor.event("key.revoke", Kind.KEY, name, at, detail, cause=key_id)
 
     def next_due(self) -> datetime | None:
         is_behind = self.ids and self.mirrored != self.fingerprint
         return max(self.revoked_at.values()) + _RESEND_AFTER if is_behind else None
 
 
-def revoke(services: Services, key_ids: list[str], actor: Actor, name: str) -> None:
-    """`name` is what the event calls them."""
+def revoke(services: Services, revocation: Revocation) -> None:
     now = services.clock.now()
     oldest_signer = services.settings.keyring.keys[0]
 
@@ -75,7 +93,7 @@ def revoke(services: Services, key_ids: list[str], actor: Actor, name: str) -> N
         return revoked_at >= oldest_signer.signs_from and not is_over
 
     def decide(row: RevokedRow) -> None:
-        new = [each for each in key_ids if each not in row.ids]
+        new = [each for each in revocation.names if each not in row.ids]
         if not new:
             return
         kept = {each: at for each, at in (row.revoked_at or {}).items() if still_matters(each, at)}
@@ -87,7 +105,7 @@ def revoke(services: Services, key_ids: list[str], actor: Actor, name: str) -> N
                 f"of {MOST_REVOKED}. Retire their signing key with `dibs key rotate` and "
                 "`dibs key retire`, which ends them all.",
             )
-        row.action = actor.event("key.revoke", Kind.KEY, name, now, ", ".join(new))
+        row.latest = revocation
 
     services.table.change(services.table.read(RevokedRow.only()), decide)
 

@@ -3,7 +3,7 @@
 import re
 
 from dibs.features.keys import creation
-from dibs.features.keys.revocation import RevokedRow, descendants_of, revoke
+from dibs.features.keys.revocation import Revocation, RevokedRow, descendants_of, revoke
 from dibs.model.fields import Page, PageQuery
 from dibs.model.keys import (
     KEY_ID_PATTERN,
@@ -54,13 +54,14 @@ def revoke_key(services: Services, request: Request, query: RevokeQuery) -> Repl
         raise Rejected(Code.NOT_FOUND, "No key has that id. Pass the id that starts with `key_`.")
     now = services.clock.now()
     row, name = table.read(KeyRow.named(key_id)), name_of(table, key_id)
-    revoke(services, [key_id], actor, name)
+    revoke(services, Revocation(actor, {key_id: name}))
     log("key revoked", key_id=key_id, by=actor.key_id)
     descendants, done = descendants_of(table, key_id, now), set[str]()
     # Until one is revoked it can make more, so look again after each round.
-    while query.descendants and (left := [r.name for r in descendants if r.name not in done]):
-        revoke(services, left, actor, f"the descendants of {name}")
-        descendants, done = descendants_of(table, key_id, now), {*done, *left}
+    while query.descendants and (left := [r for r in descendants if r.name not in done]):
+        names = {each.name: each.record.name or each.name for each in left}
+        revoke(services, Revocation(actor, names, ancestor=name))
+        descendants, done = descendants_of(table, key_id, now), {*done, *names}
     record = _views(services, [row])[0] if row.stored else None
     return Reply(200, Revoked(key_id, record, _views(services, descendants)))
 

@@ -1,6 +1,7 @@
 """What a change to an app adds to the event log. Pure."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from dibs.features.publishes.rules import App
 from dibs.features.publishes.work import Build
@@ -23,6 +24,7 @@ def events_between(old: App, new: App) -> Iterator[LoggedEvent]:
                 new.name,
                 build.finished_at,
                 detail,
+                is_ending=True,
                 **_ids(build),
             )
 
@@ -33,5 +35,5 @@ def _about(build: Build) -> str:
     )
 
 
-def _ids(build: Build) -> dict[str, str]:
+def _ids(build: Build) -> dict[str, Any]:
     return {"cause": build.id, "attempt_id": build.id}

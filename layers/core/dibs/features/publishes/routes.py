@@ -28,13 +28,14 @@ from dibs.model.publishes import (
     Freeze,
     FreezeRequest,
     HeldDeployment,
+    NewFreeze,
     PublishRequest,
     RedeployRequest,
     WatchQuery,
 )
 from dibs.model.times import TO_THE_SECOND
 from dibs.runtime.http.routing import IDEMPOTENT, Reply, Request, Router
-from dibs.runtime.keys.names import named
+from dibs.runtime.keys.names import named, with_actor
 from dibs.runtime.services import Services
 from dibs.runtime.waiting import pause_after, poll_after
 
@@ -156,19 +157,27 @@ def unpublish(services: Services, request: Request, query: ReasonQuery) -> Reply
     return Reply(204)
 
 
-@router.route(f"PUT {_APP}/freeze", [Scope.OPERATE], answers={200: Freeze})
+@router.route(f"PUT {_APP}/freeze", [Scope.OPERATE], answers={200: NewFreeze})
 def freeze(services: Services, request: Request, body: FreezeRequest) -> Reply:
     """Refuse publishes, and keep queued work waiting. The running build and rollbacks go on."""
     until = services.clock.now() + body.duration if body.duration else None
     actor = named(services.table, request.actor(body.reason))
     frozen = Freeze(body.reason, until, actor.key_id, actor.name)
+    replaced: Freeze | None = None
 
     def rule(app: App, _now: datetime) -> str | None:
-        app.freeze = frozen
-        return f"until {until:{TO_THE_SECOND}}" if until else None
+        nonlocal replaced
+        if app.freeze != frozen:  # Or this is a resend.
+            replaced, app.freeze = app.freeze, frozen
+        notes = [
+            f"until {until:{TO_THE_SECOND}}" if until else None,
+            f"replaced {replaced.describe()}" if replaced else None,
+        ]
+        return "; ".join(filter(None, notes)) or None
 
     _act(services, request, actor, "app.freeze", rule)
-    return Reply(200, frozen)
+    replaced = replaced and with_actor(services.table, replaced)
+    return Reply(200, NewFreeze(**structs.asdict(frozen), replaced=replaced))
 
 
 @router.route(f"DELETE {_APP}/freeze", [Scope.OPERATE], answers={204: None})
