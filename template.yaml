@@ -457,8 +457,9 @@ Resources:
     Properties:
       CodeUri: functions/alerts
       Timeout: 29
-      Policies: [!Ref ChecksKeys, !Ref ChangesRows, !Ref QueuesEffects]
+      Policies: [!Ref ChecksKeys, !Ref ChangesRows, !Ref ListsRows, !Ref QueuesEffects]
       Events:
+        Acknowledge: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: /v1/alerts/ack}}
         Alert: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/alerts"}}
         Alertmanager: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/integrations/alertmanager"}}
         Silence: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/silences"}}
@@ -669,6 +670,7 @@ Resources:
         - !Ref ChecksKeys
         - !Ref ReadsCredentials
         - !Ref ChangesRows
+        - !Ref ListsRows
         - !Ref QueuesEffects
         - !Ref NotifiesThroughAws
         - !Ref KeepsRefreshTokens

@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from operator import call
 
 import pytest
 
@@ -207,9 +209,14 @@ def test_a_crash_at_any_step_still_gives_the_alert(world, pager, monkeypatch, st
             case "before the send":
                 patch.setitem(world.web.answers, "ops", crash)
             case "after the send":
-                world.tap.before("put", "receipts", crash)
+                patch.setitem(
+                    world.web.answers, "ops", lambda _: world.tap.before("put", "delivery", crash)
+                )
             case "after the receipt":
-                world.tap.intercept("put", "receipts", lambda perform: crash(perform()))
+                record_and_crash = partial(
+                    world.tap.intercept, "put", "delivery", crash_after(call)
+                )
+                patch.setitem(world.web.answers, "ops", lambda _: record_and_crash())
         world.settle()
     world.run_for("10m")
     received = world.web.at("ops")

@@ -59,7 +59,7 @@ def test_a_muted_alert_is_listed_and_is_sent_when_the_silence_is_ended(world, pa
     assert pager.reason("dns", "P0") == "p0"
     assert (pager.told(), pager.told(key="dns")) == ([], ["P0"])
     assert pager.view()["silenced_until"] == silence["until"]
-    assert world.get("/v1/silences")["items"] == [silence.json]
+    assert [each["id"] for each in world.get("/v1/silences")["items"]] == [silence["id"]]
     assert world.call("DELETE", f"/v1/silences/{silence['id']}", on=world.replica()).status == 204
     assert (pager.told(), pager.reason()) == (["P2"], "duplicate")
 

@@ -8,7 +8,9 @@ import pytest
 from dibs import wiring
 from dibs.claims.history import HistoryRow
 from dibs.claims.packing import pack
-from dibs.features.alerts.rows import AlertRow, ReceiptsRow
+from dibs.features.alerts.delivery.format2 import ReceiptsRow
+from dibs.features.alerts.delivery.rows import DeliveryRow
+from dibs.features.alerts.rows import AlertRow
 from dibs.features.alerts.silences import SilencesRow
 from dibs.features.jobs.rows import JobRow
 from dibs.features.locks.rows import LockRow
@@ -144,11 +146,11 @@ def test_a_newer_row_stays_in_the_stream_for_the_version_that_wrote_it(quick):
 
 ALERT_FAULTS = {
     "newer alert": (AlertRow.named("db"), NEWER),
-    "newer receipts": (ReceiptsRow.named("db"), NEWER),
+    "newer delivery": (DeliveryRow.named("ops", "db"), NEWER),
     "newer silences": (SilencesRow.named("all"), NEWER),
     "damaged alert": (AlertRow.named("db"), {"event": {"S": "{"}}),
     "damaged severity": (AlertRow.named("db"), {"severity": {"S": "?"}}),
-    "damaged receipts": (ReceiptsRow.named("db"), {"channels": {"S": "{"}}),
+    "damaged delivery": (DeliveryRow.named("ops", "db"), {"state": {"S": "{"}}),
     "damaged silences": (SilencesRow.named("all"), {"silences": {"S": "{"}}),
 }
 

@@ -26,6 +26,8 @@ class Routed(Matcher, kw_only=True, omit_defaults=True):
 
     min_severity: Severity | None = None
     remind_every: Duration | None = None
+    after: Duration | None = None
+    """It hears only of an alert that is neither resolved nor acknowledged by then."""
 
     def __post_init__(self) -> None:
         if self.remind_every and self.remind_every < timedelta(minutes=1):
@@ -42,6 +44,11 @@ class Routed(Matcher, kw_only=True, omit_defaults=True):
     def digests(self) -> bool:
         return False
 
+    @property
+    def hears_acks(self) -> bool:
+        """Not where a program reads it, which expects only alerts and resolves."""
+        return False
+
     def takes(self, alert: Alert) -> bool:
         return alert.severity <= self.least_severe and super().takes(alert)
 
@@ -52,6 +59,10 @@ class ForPeople(Routed, kw_only=True):
     @property
     def digests(self) -> bool:
         return self.digest
+
+    @property
+    def hears_acks(self) -> bool:
+        return True
 
 
 class WebhookChannel(Routed, kw_only=True, tag="webhook"):
@@ -78,6 +89,10 @@ class PagerDutyChannel(Routed, kw_only=True, tag="pagerduty"):
     url: Destination | None = None
     """For the EU service region, or a compatible service."""
 
+    @property
+    def hears_acks(self) -> bool:
+        return True
+
 
 class SnsChannel(ForPeople, kw_only=True, tag="sns"):
     topic_arn: TopicArn
@@ -85,6 +100,10 @@ class SnsChannel(ForPeople, kw_only=True, tag="sns"):
     @property
     def digests(self) -> bool:
         return self.digest and not self.topic_arn.endswith(".fifo")  # Only programs can read those.
+
+    @property
+    def hears_acks(self) -> bool:
+        return self.digests
 
 
 class EmailChannel(ForPeople, kw_only=True, tag="email"):

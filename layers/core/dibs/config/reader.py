@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from msgspec import structs
 
+from dibs.config.inhibit import InhibitRule
 from dibs.config.packing import pack
 from dibs.config.schema import Config
 from dibs.config.secrets import BLANK, redacted
@@ -130,7 +131,8 @@ def _check_named_entries(document: dict[str, Any]) -> None:
                 )
             try:
                 convert(name, name_kind)
-                if isinstance(made := convert(entry, entry_kind, from_text=True), Matcher):
+                made = convert(entry, entry_kind, from_text=True)
+                if isinstance(made, Matcher | InhibitRule):
                     made.check_patterns()
             except Invalid as error:
                 raise error.inside(place) from None

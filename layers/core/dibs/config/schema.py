@@ -7,6 +7,7 @@ from msgspec import Meta, field, structs
 
 from dibs.config.channels import MOST_CHANNELS, ConfiguredChannel, Watchdog
 from dibs.config.inboxes import MOST_INBOXES, Check, Inbox
+from dibs.config.inhibit import MOST_INHIBIT_RULES, InhibitRule
 from dibs.config.jobs import E2B, MOST_SCHEDULED, Scheduled
 from dibs.config.publishes import Claims, CodeBuildOrchestrator, Orchestrator
 from dibs.config.section import Section
@@ -23,6 +24,7 @@ class Config(Section, kw_only=True, dict=True):
     claims: Claims = field(default_factory=Claims)
     orchestrator: Orchestrator | None = None
     channels: Annotated[dict[Name, ConfiguredChannel], Meta(max_length=MOST_CHANNELS)] = {}
+    inhibit: Annotated[dict[Name, InhibitRule], Meta(max_length=MOST_INHIBIT_RULES)] = {}
     subscribers: Annotated[dict[Name, Subscriber], Meta(max_length=MOST_SUBSCRIBERS)] = {}
     watchdog: Watchdog | None = None
     sandboxes: E2B | None = None

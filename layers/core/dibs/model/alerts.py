@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from dibs.model.codec import Invalid, first_to_fit
 from dibs.model.durations import Duration
-from dibs.model.fields import Choice, Input, Name, PageQuery, Why, clip, line
+from dibs.model.fields import Choice, Input, Name, PageQuery, Reference, Why, clip, line
 from dibs.model.verify import KEY_PREFIX
 
 OWN_PREFIX = "dibs/"
@@ -18,6 +18,8 @@ MOST_LABELS = 50
 LONGEST_LABEL = 256
 _LARGEST_LABELS = 32_000
 DEFAULT_WINDOW = Duration(hours=1)
+DEFAULT_LAPSE = Duration(hours=25)
+"""Just over a day, which is the longest `repeat_interval` in common use."""
 RESEND_AFTER = Duration(minutes=1)
 """The sweep queues an alert that the stream has not delivered by then."""
 
@@ -79,6 +81,8 @@ class AlertRequest(Input, kw_only=True):
     labels: Annotated[dict[str, LabelValue], Meta(max_length=MOST_LABELS)] | None = None
     reason: Why | None = None
     """Why it is resolved, for the event log."""
+    occurrence: Reference | None = None
+    """For a resolve: the `occurrence` that was seen. If the key has a newer one, it is refused."""
 
     def __post_init__(self) -> None:
         self.key = self.key.strip()
@@ -87,6 +91,8 @@ class AlertRequest(Input, kw_only=True):
         is_own = self.key.startswith(OWN_PREFIX) and not self.key.startswith(KEY_PREFIX)
         if self.status is State.FIRING and is_own:
             raise Invalid("key", f"must not start with {OWN_PREFIX}, which Dibs's own alerts use")
+        if self.status is State.FIRING and self.occurrence:
+            raise Invalid("occurrence", "is only for a resolve; remove it")
         if self.status is State.FIRING and not (self.title or "").strip():
             raise Invalid("title", "is required")
 
@@ -100,6 +106,47 @@ class AlertRequest(Input, kw_only=True):
     @property
     def window(self) -> Duration:
         return self.dedupe_for or DEFAULT_WINDOW
+
+
+class AckRequest(Input, kw_only=True):
+    key: Key
+    note: Annotated[str, line(500)] | None = None
+    occurrence: Reference | None = None
+    """The `occurrence` that was seen. If the key has a newer one, this is refused."""
+
+
+class Acknowledgement(Struct):
+    at: datetime
+    actor: str | None
+    note: str | None = None
+
+
+class DryRunQuery(Input, kw_only=True):
+    dry_run: bool = False
+    """Answer with what would happen, and change nothing."""
+
+
+class HoldReason(Choice):
+    SILENCED = "silenced"
+    INHIBITED = "inhibited"
+    DELAYED = "delayed"
+    """By the channel's `after`."""
+    FLAPPING = "flapping"
+    ACKNOWLEDGED = "acknowledged"
+
+
+class Hold(Struct, omit_defaults=True):
+    reason: HoldReason
+    until: datetime
+    """At the latest, as things stand."""
+    source: str | None = None
+    """The key that inhibits it."""
+
+
+class Held(Hold, kw_only=True):
+    """What is held back from a channel on purpose."""
+
+    channel: str
 
 
 class Reason(Choice):
@@ -127,6 +174,8 @@ class AlertAnswer(Struct, omit_defaults=True):
     """For an alert that was accepted: the channels that take it, which may be none."""
     to_topic: bool = False
     """It goes to the stack's topic, because no channel takes it."""
+    held: list[Held] = []
+    """Only for a dry run."""
 
 
 class IntakeAnswer(Struct):
@@ -160,7 +209,17 @@ class AlertView(Alert, kw_only=True):
     state: State
     is_firing: bool
     """It is not resolved, and its window is open or its source is one that sends resolves."""
+    occurrence: str | None = None
+    """Names its newest accepted alert. A resolve or an acknowledgement can insist on it."""
+    began_at: datetime | None = None
+    """When it began to fire."""
     raised_at: datetime
+    """When its newest accepted alert came."""
+    heard_at: datetime | None = None
+    """When its source last spoke, with a repeat or not."""
+    lapses_at: datetime | None = None
+    """For Alertmanager's and Grafana's: when it stops, or stopped, firing for want of a word."""
+    acknowledged: Acknowledgement | None = None
     until: datetime | None
     """The end of the dedupe window, while that is open."""
     resolved_at: datetime | None
@@ -173,6 +232,7 @@ class AlertView(Alert, kw_only=True):
     deliveries: list[Delivery]
     owed: list[str]
     """The channels that have yet to be told of its state."""
+    held: list[Held] = []
 
 
 class Happening(Choice):
@@ -180,6 +240,7 @@ class Happening(Choice):
     REPEATED = "repeated"
     ESCALATED = "escalated"
     TOLD = "told"
+    ACKNOWLEDGED = "acknowledged"
     RESOLVED = "resolved"
 
 
@@ -190,6 +251,8 @@ class TimelineEntry(Struct, omit_defaults=True):
     channel: str | None = None
     detail: str | None = None
     actor: str | None = None
+    count: int | None = None
+    """If it stands for several repeats: how many."""
 
 
 class AlertDetail(AlertView, kw_only=True):

@@ -1,5 +1,6 @@
 """The one way to pick alerts, for channels, silences and lists."""
 
+import glob
 import re
 from fnmatch import fnmatchcase
 from typing import Annotated, TypeVar
@@ -73,8 +74,13 @@ def check_prefix(prefix: str | None) -> None:
 
 
 def has_prefix(key: str, prefix: str) -> bool:
-    """People write a prefix as `db/` or as `db/*`, and some write a pattern such as `*/disk`."""
-    return key.startswith(prefix.rstrip("*")) or _fits_key(key, prefix)
+    """People write a prefix as `db/` or as `db/*`, and some write a pattern such as `*/disk`.
+
+    Without `*` or `?` it is plain text, so `disk[sda]` is the key that it looks like.
+    """
+    if "*" in prefix or "?" in prefix:
+        return key.startswith(prefix.rstrip("*")) or _fits_key(key, prefix)
+    return key.startswith(prefix) or _fits_key(key, glob.escape(prefix))
 
 
 def listed(one_or_more: list[T] | T) -> list[T]:

@@ -28,6 +28,7 @@ class Code(StrEnum):
     NO_MATCHING_MESSAGE = "no_matching_message", 404
     PUBLISH_IN_PROGRESS = "publish_in_progress", 409
     OUTDATED = "outdated", 409
+    CHANGED = "changed", 409
     SLUG_TAKEN = "slug_taken", 409
     NO_ORCHESTRATOR = "no_orchestrator", 409
     NEEDS_COMMAND = "needs_command", 409

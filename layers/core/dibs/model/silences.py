@@ -1,6 +1,7 @@
 """Silences."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from os.path import commonprefix
 from typing import Annotated
@@ -81,7 +82,17 @@ class Silence(Matcher, kw_only=True, forbid_unknown_fields=False):
         return not is_spared and has_prefix(alert.key, self.prefix) and self.takes(alert)
 
 
-def muted_until(silences: list[Silence], alert: Alert, now: datetime) -> datetime | None:
+class SilenceAnswer(Silence, kw_only=True):
+    matches: int = 0
+    """How many keys of the last 30 days it covers. With none, check how it is written."""
+    matches_firing: int = 0
+    matching: list[str] = []
+    """The first few of those keys, those that fire first."""
+    may_match_more: bool = False
+    """The count stopped early."""
+
+
+def muted_until(silences: Sequence[Silence], alert: Alert, now: datetime) -> datetime | None:
     return max((each.until for each in silences if each.mutes(alert, now)), default=None)
 
 

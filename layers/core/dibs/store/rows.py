@@ -175,6 +175,11 @@ class Row(Model):
         return False
 
     @property
+    def index_partition(self) -> str | None:
+        """Its `list_shard`, for a kind that is not spread over the shards."""
+        return None
+
+    @property
     def key(self) -> Item:
         return {"pk": {STRING: self.pk}, "sk": {STRING: self.sk}}
 

@@ -98,7 +98,7 @@ class Table:
         wakes = may_wake and any(row.all_effects(old or row.blank(), self._config()))
         row.wake, row.due_at = _WAKE if wakes else None, row.next_due()
         row.due_shard = self._shard("due", row) if row.due_at else None
-        row.list_shard = self._shard(row.kind, row) if row.listed else None
+        row.list_shard = (row.index_partition or self._shard(row.kind, row)) if row.listed else None
         row.format, row.release = row.current_format, __version__
         next_version = {"version": {"N": str(row.version + 1)}}
         won, item = self._store.put(row.serialize() | next_version, when & _is_readable(row))
@@ -184,8 +184,19 @@ class Table:
     def indexed(self, index: str, kind: type[Row], where: Condition) -> Iterator[Item]:
         """The entries of an index that shares the `list` index's shards, in no order."""
         for shard in range(self._shards):
-            in_shard = Row.list_shard == f"{kind.kind}#{shard}"
-            yield from self._store.query(index, in_shard & where, backwards=False, page_size=10_000)
+            yield from self.index_entries(index, f"{kind.kind}#{shard}", where)
+
+    def index_entries(
+        self,
+        index: str,
+        partition: str,
+        where: Condition,
+        *,
+        backwards: bool = False,
+        page_size: int = 10_000,
+    ) -> Iterator[Item]:
+        wanted = (Row.list_shard == partition) & where
+        return self._store.query(index, wanted, backwards=backwards, page_size=page_size)
 
     def due(self, now: datetime) -> Iterator[tuple[str, str]]:
         """The keys of rows that may be due, oldest first. The index may lag."""

@@ -9,6 +9,7 @@ from dibs.features.alerts.actions import Intake
 from dibs.features.alerts.effects import Record
 from dibs.features.alerts.events import Event
 from dibs.model.alerts import (
+    DEFAULT_LAPSE,
     DEFAULT_WINDOW,
     OWN_PREFIX,
     Alert,
@@ -44,6 +45,8 @@ Time = Annotated[datetime, Meta(tz=True)]
 
 class AlertmanagerQuery(Input, kw_only=True):
     dedupe_for: Duration | None = None
+    lapse_after: Duration | None = None
+    """An alert stops firing when it has not been repeated for this long. By default, 25h."""
 
 
 class AlertmanagerAlert(Struct, rename="camel"):
@@ -56,7 +59,7 @@ class AlertmanagerAlert(Struct, rename="camel"):
     ends_at: Time | None = None
     generator_url: str | None = field(default=None, name="generatorURL")
 
-    def event(self, now: datetime, window: Duration, actor: Actor) -> Event:
+    def event(self, now: datetime, query: AlertmanagerQuery, actor: Actor) -> Event:
         labels, notes = labels_as_text(self.labels), labels_as_text(self.annotations or {})
         name = labels.get("alertname", "alert")
         # To Prometheus, an alert's labels are its identity.
@@ -74,7 +77,8 @@ class AlertmanagerAlert(Struct, rename="camel"):
             state=self.status,
             alert=alert,
             at=now,
-            window=window,
+            window=query.dedupe_for or DEFAULT_WINDOW,
+            lapse_after=query.lapse_after or DEFAULT_LAPSE,
             source_resolves=True,
             actor=actor,
             starts_at=_as_stored(self.starts_at),
@@ -88,10 +92,10 @@ class AlertmanagerPayload(Struct, rename="camel"):
 
 
 def take_group(
-    services: Services, request: Request, group: AlertmanagerPayload, window: Duration | None
+    services: Services, request: Request, group: AlertmanagerPayload, query: AlertmanagerQuery
 ) -> IntakeAnswer:
     now, intake = services.clock.now(), Intake(services)
-    events = [each.event(now, window or DEFAULT_WINDOW, request.actor()) for each in group.alerts]
+    events = [each.event(now, query, request.actor()) for each in group.alerts]
     for event in events:
         request.grant.require(Limit.ALERTS, event.alert.key)
     events.sort(key=lambda each: (each.alert.severity, not each.is_firing))

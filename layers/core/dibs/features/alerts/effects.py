@@ -1,17 +1,19 @@
 """The messages that carry an alert from its key to each channel. Pure.
 
-`Notify` records that a channel is owed an event. `Send` has the channel's one sender look at all
-that it is owed. No message sends another of its own kind, which Lambda would take for a loop.
+`Notify` adds an event to what a channel is owed, and `Send` has that channel's one sender look.
+Their order does not matter. No chain of them is long, which Lambda would take for a loop.
 """
 
 import zlib
 from collections.abc import Iterator
 from datetime import datetime
 
+from msgspec import field
+
 from dibs.config.schema import Config
 from dibs.features.alerts.events import Event
-from dibs.features.alerts.routing import may_have_heard, route
-from dibs.model.alerts import DeliveryStatus, Severity
+from dibs.features.alerts.routing import all_names, may_have_heard, route
+from dibs.model.alerts import Severity
 from dibs.model.effects import Effect, Lane
 from dibs.model.ids import digest
 
@@ -37,37 +39,32 @@ class AboutChannel(Effect, kw_only=True):
 
 class Notify(AboutChannel, kw_only=True, tag="Notify"):
     event: Event
+    waits_for_table: bool = False
+    """It found the table down. Now it waits with the sender, where it holds up no alert."""
+    sent_at: datetime | None = None
+    """When it was sent without the table."""
 
     @property
     def lane(self) -> Lane:
-        return Lane.URGENT if self.event.alert.severity <= Severity.P1 else Lane.ALERTS
+        is_urgent = self.waits_for_table or self.event.alert.severity <= Severity.P1
+        return Lane.URGENT if is_urgent else Lane.ALERTS
 
     @property
     def group(self) -> str:
         alert = self.event.alert
         part = alert.key if alert.severity is Severity.P0 else _group_of(alert.key)
-        return f"alert {self.channel} {part}"
-
-
-class DeferResolve(AboutChannel, kw_only=True, tag="DeferResolve"):
-    """A resolve that was requeued because the table was down, so that it holds up no alert."""
-
-    event: Event
-
-
-class KeepReceipt(AboutChannel, kw_only=True, tag="KeepReceipt"):
-    """Records what was sent while the table was down, once it is back."""
-
-    event: Event
-    status: DeliveryStatus
-    began_at: datetime
-    detail: str | None = None
+        return super().group if self.waits_for_table else f"alert {self.channel} {part}"
 
 
 class Send(AboutChannel, kw_only=True, tag="Send"):
+    key: str | None = None
+    """Of a row that has changed, which the index may not show yet."""
     is_timer: bool = False
     has_p0: bool = False
-    silences_changed: bool = False
+    recheck: bool = field(default=False, name="silences_changed")
+    """Something that held alerts back has ended, so all that wait need a look."""
+    former_name: str | None = None
+    """A name that this channel had, and that is still owed something."""
 
 
 class SendLater(AboutChannel, kw_only=True, tag="SendLater"):
@@ -96,27 +93,24 @@ class Record(Effect, kw_only=True, tag="Record"):
         return "record alerts"
 
 
-class LateResolve(Effect, kw_only=True, tag="LateResolve"):
-    """What 0.1.0 queued in place of a `Record`."""
-
-    key: str
-    at: datetime
-
-    @property
-    def group(self) -> str:
-        return f"late-resolve {self.key}"
-
-    def describe(self) -> str:
-        return f"resolve the alert {self.key}"
-
-
-def notifications(event: Event, config: Config) -> Iterator[Notify]:
-    # A resolve goes to every channel, and what each was told decides whether it is sent.
+def notifications(event: Event, config: Config) -> Iterator[Effect]:
+    """An acknowledgement or a resolve goes to every channel, and each one's row decides."""
+    key = event.alert.key
     if not event.is_firing:
-        names = may_have_heard(event.alert.key, config)
+        names = may_have_heard(key, config)
     else:
         names = route(event.alert, config) if event.channels is None else event.channels
-    return (Notify(id=f"notify-{digest(event.id, n, '')}", event=event, channel=n) for n in names)
+    for name in names:
+        effect_id = f"notify-{digest(event.id, name, '')}"
+        if event.is_ack:
+            yield Send(id=effect_id, channel=name, key=key)
+        else:
+            yield Notify(id=effect_id, event=event, channel=name)
+
+
+def rechecks(cause: str, config: Config) -> Iterator[Send]:
+    for name in all_names(config):
+        yield Send(id=f"recheck-{name}-{cause}", channel=name, recheck=True)
 
 
 def _group_of(key: str) -> int:

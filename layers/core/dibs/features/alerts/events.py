@@ -1,4 +1,4 @@
-"""An alert or a resolve, as Dibs accepted it."""
+"""An alert, an acknowledgement or a resolve, as Dibs accepted it."""
 
 from datetime import datetime
 
@@ -28,10 +28,23 @@ class Event(Struct, kw_only=True, omit_defaults=True):
     ends_at: datetime | None = None
     actor: Actor | None = None
     """None for Dibs's own."""
+    lapse_after: Duration | None = None
+    """For a source that repeats itself: the key stops firing after this long with no word."""
+    is_ack: bool = False
+    expects: str | None = None
+    """For what a person does: the id of the alert that they saw."""
 
     @property
     def is_firing(self) -> bool:
-        return self.state is State.FIRING
+        return self.state is State.FIRING and not self.is_ack
+
+    @property
+    def is_resolve(self) -> bool:
+        return self.state is State.RESOLVED
+
+    @property
+    def note(self) -> str | None:
+        return self.actor.reason if self.actor else None
 
 
 def resolve_of(key: str, event_id: str, at: datetime) -> Event:

@@ -1,39 +1,25 @@
-"""Alerts as people see them: a list with those that fire first, and each one's timeline."""
+"""Finds alerts, and lists those that fire first."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
-from typing import Any
 
-from msgspec import structs
-
-from dibs.features.alerts.backlog import ChannelRow
-from dibs.features.alerts.routing import all_names
-from dibs.features.alerts.rows import AlertRow, ReceiptsRow
-from dibs.features.alerts.rules import Key
-from dibs.features.alerts.silences import SilencesRow
+from dibs.features.alerts.rows import AlertRow
+from dibs.features.alerts.views import detail_of, views_of
 from dibs.model.alerts import (
     Alert,
     AlertDetail,
     AlertPage,
     AlertQuery,
-    AlertView,
-    Delivery,
-    DeliveryStatus,
-    Happening,
     Severity,
-    State,
-    TimelineEntry,
 )
 from dibs.model.codec import Invalid, convert, first_to_fit
-from dibs.model.events import Actor
 from dibs.model.limits import Limit
 from dibs.model.matching import Matcher, check_prefix, has_prefix, listed
 from dibs.model.problems import UnreadableRow
 from dibs.runtime.http.routing import LARGEST_PAGE
 from dibs.runtime.keys.grants import Grant
-from dibs.runtime.keys.names import named
 from dibs.runtime.services import Services
 from dibs.store.rows import Item
 from dibs.system.telemetry import log_fault
@@ -78,7 +64,7 @@ def page(services: Services, query: AlertQuery, grant: Grant) -> AlertPage:
         last, read = batch[-1][0] if batch else None, read + len(batch)
         if not batch:
             break
-    shown = first_to_fit(_views(services, [row for _, row in found[: query.limit]]), LARGEST_PAGE)
+    shown = first_to_fit(views_of(services, [row for _, row in found[: query.limit]]), LARGEST_PAGE)
     counts = Counter(place[:2] for place, _ in firing)
     following = found[len(shown) - 1][0] if len(shown) < len(found) else last
     return AlertPage(shown, following, {each: counts[each] for each in Severity})
@@ -86,35 +72,7 @@ def page(services: Services, query: AlertQuery, grant: Grant) -> AlertPage:
 
 def detail(services: Services, name: str) -> AlertDetail | None:
     row = services.table.read(AlertRow.named(name))
-    if not (row.event and services.clock.now() < row.ttl):
-        return None
-    key, receipts = row.load(), services.table.read(ReceiptsRow.named(name)).channels or {}
-    entries = [
-        TimelineEntry(
-            each.at,
-            each.what,
-            each.severity,
-            detail=each.actor.reason if each.actor else None,
-            actor=_name_of(services, each.actor),
-        )
-        for each in key.timeline
-    ]
-    if key.repeated_at:
-        # An escalation begins a new window, and with it a new count.
-        count = f"{key.suppressed:,} " if key.suppressed else ""
-        note = f"{count}not sent, since its window was open"
-        entries.append(TimelineEntry(key.repeated_at, Happening.REPEATED, detail=note))
-    entries += [
-        TimelineEntry(told.at, Happening.TOLD, None, told.channel, told.detail or told.status.value)
-        for receipt in receipts.values()
-        for told in receipt.told
-    ]
-    (view,) = _views(services, [row])
-    return AlertDetail(**structs.asdict(view), timeline=sorted(entries, key=lambda each: each.at))
-
-
-def _name_of(services: Services, actor: Actor | None) -> str | None:
-    return named(services.table, actor).name if actor else None
+    return detail_of(services, row) if row.event and services.clock.now() < row.ttl else None
 
 
 def _is_readable(row: AlertRow) -> bool:
@@ -169,63 +127,3 @@ def _filter(matcher: Matcher, search: str | None) -> Callable[[Alert], bool]:
         return matcher.takes(alert) and all(word in text for word in words)
 
     return is_wanted
-
-
-def _views(services: Services, rows: list[AlertRow]) -> list[AlertView]:
-    now, channels = services.clock.now(), all_names(services.settings.config)
-    wanted: list[Any] = [
-        *map(ChannelRow.named, channels),
-        *(ReceiptsRow.named(r.name) for r in rows),
-        SilencesRow.only(),
-    ]
-    *found, silences = services.table.read_many(wanted, or_blank=True)
-    troubles = {row.name: row.pace and row.pace.trouble for row in found[: len(channels)]}
-    views = []
-    for row, receipts in zip(rows, found[len(channels) :], strict=True):
-        key, muted_until = row.load(), silences.muted_until(row.event.alert, now)
-        until = key.window_until
-        deliveries, owed = _standing(key, receipts, troubles, is_muted=bool(muted_until))
-        views.append(
-            AlertView(
-                **structs.asdict(row.event.alert),
-                state=State.RESOLVED if key.resolve else State.FIRING,
-                is_firing=key.is_firing(now),
-                raised_at=row.event.at,
-                until=until if until and now < until else None,
-                resolved_at=key.resolve.at if key.resolve else None,
-                resolved_by=_name_of(services, key.resolve.actor) if key.resolve else None,
-                silenced_until=muted_until if key.is_firing(now) else None,
-                suppressed=key.suppressed,
-                repeats=key.repeats,
-                deliveries=deliveries,
-                owed=owed,
-            )
-        )
-    return views
-
-
-def _standing(
-    key: Key, row: ReceiptsRow, troubles: dict[str, str | None], *, is_muted: bool
-) -> tuple[list[Delivery], list[str]]:
-    """What became of the key's newest alert and its resolve, and who is still owed them."""
-    event, deliveries, owed = key.event, [], []
-    assert event
-    for name in dict.fromkeys([*(event.channels or ()), *(row.channels or ())]):
-        receipt, trouble = row.of(name), troubles.get(name)
-        heard_it = receipt.has_settled(event)
-        is_untold = name in (event.channels or ()) and not heard_it
-        is_left_open = key.resolve and receipt.is_open
-        is_routed = event.channels is None or name in event.channels
-        heard_its_end = key.resolve and (receipt.resolving_until or event.at) > event.at
-        if is_untold and is_muted:
-            deliveries.append(Delivery(name, DeliveryStatus.SILENCED, event.at))
-        elif name in troubles and (is_untold or is_left_open):
-            owed.append(name)
-            if trouble:
-                since = (key.resolve or event).at
-                deliveries.append(Delivery(name, DeliveryStatus.RETRYING, since, trouble))
-            elif receipt.last and receipt.holds_back_resolve:
-                deliveries.append(receipt.last)
-        elif receipt.last and (is_routed or heard_it or heard_its_end):
-            deliveries.append(receipt.last)
-    return deliveries, owed

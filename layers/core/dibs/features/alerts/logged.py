@@ -9,6 +9,7 @@ from dibs.model.events import DIBS, Kind, LoggedEvent
 _ACTIONS = {
     Happening.RAISED: "alert.firing",
     Happening.ESCALATED: "alert.escalated",
+    Happening.ACKNOWLEDGED: "alert.ack",
     Happening.RESOLVED: "alert.resolve",
 }
 
@@ -18,7 +19,7 @@ def events_between(old: Key, new: Key, name: str) -> Iterator[LoggedEvent]:
         is_raised_anew = new.event and new.event.id != old.event.id and old.until <= new.event.at
         if new.has_expired or is_raised_anew:
             yield DIBS.event(
-                "alert.expired",
+                "alert.lapsed" if old.event.lapse_after else "alert.expired",
                 Kind.ALERT,
                 name,
                 old.until,
@@ -29,7 +30,7 @@ def events_between(old: Key, new: Key, name: str) -> Iterator[LoggedEvent]:
     for moment in new.timeline:
         is_idle_resolve = moment.what is Happening.RESOLVED and (old.resolve or not old.event)
         if moment.mark not in known and moment.what in _ACTIONS and not is_idle_resolve:
-            is_shown = new.event and (new.resolve or mark_of(new.event) == moment.mark)
+            is_shown = new.event and (new.resolve or new.ack or mark_of(new.event) == moment.mark)
             title = f" {new.event.alert.title}" if new.event and is_shown else ""
             yield (moment.actor or DIBS).event(
                 _ACTIONS[moment.what],

@@ -58,7 +58,7 @@ def _try(services: Services, name: str, channel: Channel) -> ChannelTest:
             channels.send(
                 services,
                 channel,
-                channels.Notice(new_id(now), State.RESOLVED, alert, now, closes=[""]),
+                channels.Notice(new_id(now), State.RESOLVED, alert, now, others=[""]),
             )
     except DeliveryFailed as failure:
         return ChannelTest(name, False, f"{failure} {failure.said}".strip())

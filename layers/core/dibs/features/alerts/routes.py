@@ -1,10 +1,10 @@
 """The Alerts section of the API."""
 
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
 
 from msgspec import structs
 
-from dibs.features.alerts import listing, silences
+from dibs.features.alerts import listing, previews, silences
 from dibs.features.alerts.actions import Intake
 from dibs.features.alerts.alertmanager import (
     LARGEST_PAYLOAD,
@@ -13,15 +13,21 @@ from dibs.features.alerts.alertmanager import (
     take_group,
 )
 from dibs.features.alerts.events import Event
+from dibs.features.alerts.rows import AlertRow
 from dibs.model.alerts import (
+    Acknowledgement,
+    AckRequest,
+    Alert,
     AlertAnswer,
     AlertDetail,
     AlertKeyQuery,
     AlertPage,
     AlertQuery,
     AlertRequest,
+    DryRunQuery,
     IntakeAnswer,
     Outcome,
+    State,
 )
 from dibs.model.codec import Invalid
 from dibs.model.fields import Page, ReasonQuery
@@ -29,10 +35,10 @@ from dibs.model.ids import digest, id_at, new_id
 from dibs.model.keys import Scope
 from dibs.model.limits import Limit
 from dibs.model.problems import Code, Problem, Rejected
-from dibs.model.silences import Silence, SilenceRequest
+from dibs.model.silences import Silence, SilenceAnswer, SilenceRequest
 from dibs.runtime.http.resends import RequestRow, first_arrival, keep_answer
 from dibs.runtime.http.routing import IDEMPOTENT, Reply, Request, Router
-from dibs.runtime.keys.names import with_actor
+from dibs.runtime.keys.names import named, with_actor
 from dibs.runtime.services import Services
 from dibs.system.telemetry import log
 
@@ -47,25 +53,67 @@ _READERS = [Scope.READ, Scope.ALERT]
     _WRITERS,
     answers={200: AlertAnswer, 202: AlertAnswer},
     headers=IDEMPOTENT,
+    refusals=[Code.CHANGED],
     largest_body=1_000_000,
 )
-def post_alert(services: Services, request: Request, body: AlertRequest) -> Reply | Problem:
+def post_alert(
+    services: Services, request: Request, body: AlertRequest, query: DryRunQuery
+) -> Reply | Problem:
     """Raise an alert, unless its key's window is open; or resolve one."""
     request.grant.require(Limit.ALERTS, body.key)
-    now, resend_key = services.clock.now(), request.idempotency_key
+    now = services.clock.now()
     event = Event(
-        id=digest(request.grant.sender, body.key, resend_key) if resend_key else new_id(now),
+        id=_event_id(request, body.key, now),
         state=body.status,
         alert=structs.replace(body.alert, title=body.alert.title or body.key),
         at=now,
-        fingerprint=request.fingerprint(body, without=["reason"]),
+        fingerprint=request.fingerprint(body, without=["reason", "occurrence"]),
         actor=request.actor(body.reason),
         window=body.window,
+        expects=body.occurrence,
     )
+    if query.dry_run:
+        if not event.is_firing:
+            raise Invalid("dry_run", "is only for raising an alert; remove it")
+        preview = previews.of_alert(services, event)
+        return preview if isinstance(preview, Problem) else Reply(200, preview)
     answer = Intake(services).take(event)
     if isinstance(answer, Problem):
         return answer
     return Reply(202 if answer.outcome is Outcome.ACCEPTED else 200, answer)
+
+
+@router.route(
+    "POST /v1/alerts/ack",
+    _WRITERS,
+    answers={200: Acknowledgement},
+    headers=IDEMPOTENT,
+    refusals=[Code.NOT_FOUND, Code.CHANGED],
+)
+def acknowledge(services: Services, request: Request, body: AckRequest) -> Reply | Problem:
+    """Say who has an alert. That stops its reminders and its escalation."""
+    name, table, now = body.key.strip(), services.table, services.clock.now()
+    request.grant.require(Limit.ALERTS, name)
+    actor = named(table, request.actor(body.note))
+    ack = Event(
+        id=f"ack-{_event_id(request, name, now)}",
+        state=State.FIRING,
+        alert=Alert(key=name, title=name),
+        at=now,
+        fingerprint=request.fingerprint(body),
+        actor=actor,
+        is_ack=True,
+        expects=body.occurrence,
+    )
+
+    def rule(row: AlertRow) -> Problem | None:
+        refusal = (key := row.load()).acknowledge(ack)
+        if key != row.load():
+            row.store(key)
+        return refusal
+
+    refusal = table.change(table.read(AlertRow.named(name)), rule)
+    return refusal or Reply(200, Acknowledgement(now, actor.name, body.note))
 
 
 @router.route(
@@ -78,7 +126,7 @@ def post_alertmanager(
     services: Services, request: Request, body: AlertmanagerPayload, query: AlertmanagerQuery
 ) -> Reply:
     """Take Alertmanager's webhook. Each of its alerts is raised or resolved by itself."""
-    return Reply(200, take_group(services, request, body, query.dedupe_for))
+    return Reply(200, take_group(services, request, body, query))
 
 
 @router.route("GET /v1/alerts", _READERS, answers={200: AlertPage})
@@ -99,14 +147,17 @@ def get_alert(services: Services, request: Request, query: AlertKeyQuery) -> Rep
 @router.route(
     "POST /v1/silences",
     [Scope.SILENCE],
-    answers={201: Silence},
+    answers={200: SilenceAnswer, 201: SilenceAnswer},
     headers=IDEMPOTENT,
     refusals=[Code.LIMIT_REACHED],
 )
-def create_silence(services: Services, request: Request, body: SilenceRequest) -> Reply:
+def create_silence(
+    services: Services, request: Request, body: SilenceRequest, query: DryRunQuery
+) -> Reply:
     """Mute the alerts that match. Those that still fire when it ends are sent then."""
-    first = first_arrival(services.table, RequestRow.of(request, body, services.clock.now()))
-    if answered := first.answered(Silence):
+    first = RequestRow.of(request, body, services.clock.now())
+    first = first if query.dry_run else first_arrival(services.table, first)
+    if answered := first.answered(SilenceAnswer):
         return Reply(201, answered)
     starts_at, by = body.starts_at or first.at, request.grant.key_id
     if not first.at - body.duration < starts_at < first.at + timedelta(days=3650):
@@ -119,6 +170,9 @@ def create_silence(services: Services, request: Request, body: SilenceRequest) -
     if not _may_see(request, silence):
         raise request.grant.out_of_limits()
     silence.actor = request.grant.actor
+    answer = previews.of_silence(services, silence)
+    if query.dry_run:
+        return Reply(200, answer)
     silences.add(services, silence, request.actor(body.reason))
     log(
         "silence set",
@@ -128,8 +182,8 @@ def create_silence(services: Services, request: Request, body: SilenceRequest) -
         prefix=body.prefix,
         include_p0=body.include_p0,
     )
-    keep_answer(services.table, first, silence)
-    return Reply(201, silence)
+    keep_answer(services.table, first, answer)
+    return Reply(201, answer)
 
 
 @router.route("GET /v1/silences", [*_READERS, Scope.SILENCE], answers={200: Page[Silence]})
@@ -156,3 +210,8 @@ def delete_silence(services: Services, request: Request, query: ReasonQuery) -> 
 def _may_see(request: Request, silence: Silence) -> bool:
     limits = request.grant.limits
     return not limits or silence.is_within(limits[Limit.ALERTS])
+
+
+def _event_id(request: Request, key: str, now: datetime) -> str:
+    resend_key = request.idempotency_key
+    return digest(request.grant.sender, key, resend_key) if resend_key else new_id(now)

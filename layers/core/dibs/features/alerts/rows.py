@@ -1,20 +1,17 @@
-"""How a key is stored, and what its channels were told."""
+"""How a key is stored."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from functools import cache
 from typing import Any, Self
 
-from msgspec import structs
 from pynamodb.attributes import BooleanAttribute, UnicodeAttribute, UnicodeSetAttribute
 from pynamodb.expressions.operand import Path, Value
 
-from dibs.config.channels import MOST_CHANNELS
 from dibs.config.schema import Config
-from dibs.features.alerts.effects import Notify, notifications
+from dibs.features.alerts.effects import notifications, rechecks
 from dibs.features.alerts.events import Event
 from dibs.features.alerts.logged import events_between
-from dibs.features.alerts.receipts import Receipt
 from dibs.features.alerts.rules import (
     KEPT_FOR,
     TIMELINE_LENGTH,
@@ -33,8 +30,6 @@ from dibs.store.table import Table, Written
 
 _AS_THEY_ARE = tuple(n for n in Key.__struct_fields__ if n not in ("timeline", "repeat_marks"))
 _REPLACED = (*_AS_THEY_ARE, "event_id", "severity", "ended_at", "ttl")
-# Those of channels that have gone are kept too, for a renamed channel to inherit.
-_MOST_RECEIPTS = 5 * MOST_CHANNELS
 
 
 class AlertRow(Row):
@@ -45,6 +40,8 @@ class AlertRow(Row):
 
     event = Json(Event, null=True)
     resolve = Json(Event, null=True)
+    ack = Json(Event, null=True)
+    began = Json(Moment, null=True)
     changed_at = Instant(null=True)
     until = Instant(null=True)
     has_expired = BooleanAttribute(null=True)
@@ -52,6 +49,7 @@ class AlertRow(Row):
     starts_at = Instant(null=True)
     suppressed = Count(default=0)
     repeats = Count(default=0)
+    accepted_repeats = Count(default=0)
     repeated_at = Instant(null=True)
     timeline = Strings(null=True)
     repeat_marks = Strings(null=True)
@@ -80,7 +78,9 @@ class AlertRow(Row):
 
     @property
     def newest(self) -> Event | None:
-        return self.resolve or self.event
+        return self.resolve or max(
+            filter(None, [self.ack, self.event]), key=lambda e: e.at, default=None
+        )
 
     def load(self) -> Key:
         with reading(self.pk):
@@ -96,18 +96,24 @@ class AlertRow(Row):
         self.marks = {each.mark for each in kept} or None
         if key.event:
             self.event_id, self.severity = key.event.id, key.event.alert.severity.value
-        ends = [key.starts_at, key.resolve and key.resolve.ends_at] if key.resolve else []
+        ends = (
+            [key.starts_at, key.resolve and key.resolve.ends_at] if key.is_ended_by_source else []
+        )
         self.ended_at = max((each for each in ends if isinstance(each, datetime)), default=None)
-        self.ttl = key.changed_at and (key.window_until or key.changed_at) + KEPT_FOR
+        lasts_until = (key.window_until, key.changed_at, key.repeated_at)
+        self.ttl = key.changed_at and max(filter(None, lasts_until)) + KEPT_FOR
 
     def effects(self, old: Self, config: Config) -> Iterator[Effect]:
-        yield from self.notifications(old, config)
+        pairs = ((old.event, self.event), (old.ack, self.ack), (old.resolve, self.resolve))
+        news = [
+            after for before, after in pairs if after and not (before and before.id == after.id)
+        ]
+        for event in news:
+            yield from notifications(event, config)
+        rules = config.inhibit.values() if news and old.event else ()
+        if any(rule.source.takes(old.event.alert) for rule in rules):
+            yield from rechecks(news[-1].id, config)
         yield from to_log(events_between(old.load(), self.load(), self.name))
-
-    def notifications(self, old: Self, config: Config) -> Iterator[Notify]:
-        for before, after in ((old.event, self.event), (old.resolve, self.resolve)):
-            if after and not (before and before.id == after.id):
-                yield from notifications(after, config)
 
     def next_due(self) -> datetime | None:
         newest = self.newest
@@ -127,7 +133,7 @@ def raise_anew(table: Table, event: Event, now: datetime) -> Written[AlertRow]:
         "marks": expected.marks,
         "closed_by": min(now, event.at),
         "at": event.at,
-        "began": event.starts_at,
+        "source_start": event.starts_at,
         "mark": mark_of(event),
         "repeat_mark": repeat_mark_of(event),
     }
@@ -136,7 +142,7 @@ def raise_anew(table: Table, event: Event, now: datetime) -> Written[AlertRow]:
 
 @cache
 def _raising(has_start: bool, *stored: str) -> Statement:
-    closed_by, at, began = (parameter(n, Instant()) for n in ("closed_by", "at", "began"))
+    closed_by, at, began = (parameter(n, Instant()) for n in ("closed_by", "at", "source_start"))
     mark, repeat_mark = (parameter(n, UnicodeAttribute()) for n in ("mark", "repeat_mark"))
     when = (
         (AlertRow.until.does_not_exist() | (AlertRow.until <= closed_by))
@@ -170,6 +176,10 @@ def count_repeat(table: Table, row: AlertRow, event: Event) -> None:
         AlertRow.repeated_at.set(max(event.at, row.repeated_at or event.at)),
         AlertRow.repeat_marks.set(marks),
     ]
+    if event.lapse_after:
+        heard_at = max(event.at, row.repeated_at or event.at)
+        ttl = max(heard_at + KEPT_FOR, row.ttl)
+        actions += [AlertRow.until.set(heard_at + event.lapse_after), AlertRow.ttl.set(ttl)]
     if event.starts_at and not (row.starts_at and event.starts_at <= row.starts_at):
         actions.append(AlertRow.starts_at.set(event.starts_at))
     same_window = (AlertRow.event_id == row.event_id) & AlertRow.until.exists()
@@ -177,32 +187,3 @@ def count_repeat(table: Table, row: AlertRow, event: Event) -> None:
     newer = table.update(row, actions, same_window & is_uncounted).row
     if newer.event_id != row.event_id and newer.until and newer.repeats:  # It has been escalated.
         count_repeat(table, newer, event)
-
-
-class ReceiptsRow(Row):
-    kind = "receipts"
-    channels = Json(dict[str, Receipt], null=True)
-
-    def of(self, channel: str) -> Receipt:
-        """A copy. A receipt's lists are replaced, and never changed in place."""
-        return structs.replace((self.channels or {}).get(channel, Receipt()))
-
-    def inherit(self, channel: str, destination: str, in_use: Container[str]) -> None:
-        """Take over what the same destination was told under a name that has gone."""
-        for name, former in (self.channels or {}).items():
-            own = self.of(channel)
-            is_same = name not in in_use and former.destination == destination
-            if is_same and not own.is_open and (former.is_open or not own.last):
-                last = former.last and structs.replace(former.last, channel=channel)
-                self.channels = self.channels | {
-                    channel: structs.replace(former, last=last),
-                    name: Receipt(settled=former.settled),  # So that the sweep resends nothing.
-                }
-
-    def keep(self, channel: str, receipt: Receipt, now: datetime) -> None:
-        if receipt != self.of(channel):
-            others = [each for each in (self.channels or {}).items() if each[0] != channel]
-            self.channels = dict([*others, (channel, receipt)][-_MOST_RECEIPTS:])
-            # An open page can be resolved however late that happens.
-            is_open = any(each.is_open for each in self.channels.values())
-            self.ttl = now + (12 * KEPT_FOR if is_open else KEPT_FOR)

@@ -8,7 +8,7 @@ from dibs.features.alerts.events import Event
 from dibs.model.alerts import Happening, Reason, Severity
 from dibs.model.events import Actor
 from dibs.model.ids import digest
-from dibs.model.problems import KEY_REUSED, Problem
+from dibs.model.problems import KEY_REUSED, Code, Problem, problem
 
 KEPT_FOR = timedelta(days=30)
 TIMELINE_LENGTH = 12
@@ -38,16 +38,20 @@ class Key(Struct, kw_only=True):
     """The newest alert to be accepted."""
     resolve: Event | None = None
     """The resolve that came after it. It stays, so that a late alert cannot pass it."""
+    ack: Event | None = None
+    began: Moment | None = None
+    """When it last began to fire. The timeline may have dropped that."""
     changed_at: datetime | None = None
     until: datetime | None = None
     """It fires until then, unless it is resolved."""
     has_expired: bool | None = None
     """The sweep has seen `until` pass, and so logged that."""
     window_ends: datetime | None = None
-    """Set where that is sooner than `until`."""
+    """Set where that is not `until`."""
     starts_at: datetime | None = None
     suppressed: int = 0
     repeats: int = 0
+    accepted_repeats: int = 0
     repeated_at: datetime | None = None
     timeline: list[Moment] = []
     """Oldest first."""
@@ -60,12 +64,21 @@ class Key(Struct, kw_only=True):
 
     @property
     def began_at(self) -> datetime | None:
-        """When it last began to fire."""
-        raised = [each.at for each in self.timeline if each.what is Happening.RAISED]
+        moments = [self.began] if self.began else self.timeline
+        raised = [each.at for each in moments if each.what is Happening.RAISED]
         return raised[-1] if raised else self.event.at if self.event else None
+
+    @property
+    def is_ended_by_source(self) -> bool:
+        """A person's resolve says nothing of whether the source still fires."""
+        return self.resolve is not None and self.resolve.starts_at is not None
 
     def is_firing(self, now: datetime) -> bool:
         return self.until is not None and now < self.until
+
+    def is_current(self, event: Event | None) -> bool:
+        """Whether an alert came since the key last began to fire."""
+        return event is not None and self.began_at is not None and self.began_at <= event.at
 
     def fire(self, event: Event, now: datetime, *, is_live: bool) -> Reason | Problem:
         """An event that is not live waited in a queue, and takes its place by its own time."""
@@ -91,23 +104,46 @@ class Key(Struct, kw_only=True):
         self.event, self.resolve, self.changed_at = event, None, event.at
         self.until, self.window_ends, self.has_expired = event.at + event.window, None, None
         if event.source_resolves:
-            self.until, self.window_ends = self.until + KEPT_FOR, self.until
+            self.window_ends = self.until
+            self.until = (
+                event.at + event.lapse_after if event.lapse_after else self.until + KEPT_FOR
+            )
         self.starts_at, self.suppressed = event.starts_at, 0
         if what is Happening.RAISED:
-            self.repeats, self.repeated_at = 0, None
+            self.began, self.repeated_at = Moment.of(event, what), None
+            self.repeats = self.accepted_repeats = 0
         else:
-            self.repeats += 1
+            self.repeats, self.accepted_repeats = self.repeats + 1, self.accepted_repeats + 1
+        if what is not Happening.REPEATED or event.alert.severity is Severity.P0:
+            self.ack = None
         self._note(event, what)
+
+    def acknowledge(self, ack: Event) -> Problem | None:
+        """An alert whose window has ended can be acknowledged, since it may yet escalate."""
+        if earlier := self._moment_of(ack):
+            return KEY_REUSED if earlier.fingerprint != ack.fingerprint else None
+        if self.event is None:
+            return problem(Code.NOT_FOUND, "No alert of the last 30 days has that key. Check it.")
+        if self.resolve:
+            return problem(Code.CHANGED, "That alert is resolved, so nobody needs to take it.")
+        if refusal := self._has_changed(ack):
+            return refusal
+        alert = structs.replace(self.event.alert, body=None, labels={})
+        self.ack = structs.replace(ack, alert=alert, at=max(ack.at, self.event.at))
+        self._note(self.ack, Happening.ACKNOWLEDGED)
+        return None
 
     def end(self, event: Event, *, is_live: bool) -> Problem | None:
         """A live resolve ends whatever it finds, and any other only what came before it."""
         if earlier := self._moment_of(event):
             return KEY_REUSED if earlier.fingerprint != event.fingerprint else None
+        if refusal := self._has_changed(event):
+            return refusal
         if event.starts_at and self.starts_at:
             is_current = event.starts_at >= self.starts_at or (
                 event.ends_at is not None and event.ends_at > self.starts_at
             )
-            is_new = self.resolve is None or event.starts_at > self.starts_at
+            is_new = not self.is_ended_by_source or event.starts_at > self.starts_at
             applies = is_current and is_new
         else:
             raised = filter(None, [self.event.at if self.event else None, self.repeated_at])
@@ -126,7 +162,13 @@ class Key(Struct, kw_only=True):
     def _close(self, resolve: Event, at: datetime) -> None:
         at = max([at, *(each + _TICK for each in (self.changed_at, self.repeated_at) if each)])
         self.resolve, self.changed_at = structs.replace(resolve, at=at), at + _TICK
-        self.until = self.window_ends = None
+        self.until = self.window_ends = self.ack = None
+
+    def _has_changed(self, event: Event) -> Problem | None:
+        if event.expects and self.event and event.expects != self.event.id:
+            detail = "The alert has fired again since you read it, so nothing was done. Look again."
+            return problem(Code.CHANGED, detail)
+        return None
 
     def _covers(self, event: Event, now: datetime) -> bool:
         """Whether what was accepted before makes `event` a repeat."""
@@ -140,7 +182,7 @@ class Key(Struct, kw_only=True):
 
     def _has_ended(self, event: Event, now: datetime) -> bool:
         """Whether `event` is of an occurrence whose resolve has come already."""
-        if not (event.starts_at and self.resolve and self.starts_at):
+        if not (event.starts_at and self.resolve and self.starts_at and self.is_ended_by_source):
             return False
         began_before = event.starts_at <= self.starts_at or (
             self.resolve.ends_at is not None and event.starts_at < self.resolve.ends_at

@@ -5,8 +5,7 @@ from datetime import datetime, timedelta
 from typing import Self
 
 from dibs.config.schema import Config
-from dibs.features.alerts.effects import Send
-from dibs.features.alerts.routing import all_names
+from dibs.features.alerts.effects import Send, rechecks
 from dibs.model.alerts import Alert
 from dibs.model.codec import encode
 from dibs.model.events import Actor, Kind, LoggedEvent
@@ -33,8 +32,7 @@ class SilencesRow(Row):
     def effects(self, old: Self, config: Config) -> Iterator[Send]:
         """When a silence is ended early, each channel looks again at what it had muted."""
         if {each.id for each in old.silences or ()} - {each.id for each in self.silences or ()}:
-            for name in all_names(config):
-                yield Send(id=f"unmute-{name}-{self.version}", channel=name, silences_changed=True)
+            yield from rechecks(f"silences-{self.version}", config)
 
     def active(self, now: datetime) -> list[Silence]:
         return [each for each in self.silences or [] if now < each.until]

@@ -7,10 +7,12 @@ from datetime import datetime
 
 from dibs.features.alerts.channels.fitting import Room
 from dibs.model.alerts import Alert, State
+from dibs.model.events import Actor
 from dibs.model.fields import clip, one_line
 
 LINK_TEXT = "Open in Dibs"
-COLOURS = {"P0": 0xB71C1C, "P1": 0xF4511E, "P2": 0xF9A825, "P3": 0x1E88E5, "resolved": 0x2E7D32}
+COLOURS = {"P0": 0xB71C1C, "P1": 0xF4511E, "P2": 0xF9A825, "P3": 0x1E88E5}
+COLOURS |= {"acknowledged": 0x757575, "resolved": 0x2E7D32}
 """For each `tag`."""
 
 
@@ -25,23 +27,30 @@ class Notice:
     """To the alert on the page."""
     is_flapping: bool = False
     is_reminder: bool = False
+    acknowledged_by: Actor | None = None
     incident: str = ""
     """For a pager: what sets this alert's incident apart from its key's, if anything."""
-    closes: Sequence[str] = ()
-    """For a pager: the incidents to resolve."""
+    others: Sequence[str] = ()
+    """For a pager: the incidents to resolve or, for an acknowledgement, to acknowledge."""
 
     @property
     def tag(self) -> str:
+        if self.acknowledged_by:
+            return "acknowledged"
         return "resolved" if self.state is State.RESOLVED else self.alert.severity
 
     @property
     def headline(self) -> str:
         """One line with no control characters, so that it is safe as a subject."""
         note = "Flapping: " if self.is_flapping else "Still firing: " if self.is_reminder else ""
+        if self.acknowledged_by:
+            note = f"{one_line(self.acknowledged_by.name or 'Someone')} has it: "
         return f"[{self.tag}] {note}{one_line(self.alert.title)}"
 
     @property
     def body(self) -> str | None:
+        if self.acknowledged_by:
+            return self.acknowledged_by.reason
         flaps = "It keeps firing and resolving. You will be told once it has stayed resolved."
         parts = [flaps if self.is_flapping else None, self.alert.body]
         return "\n".join(filter(None, parts)) if self.state is State.FIRING else None
@@ -72,7 +81,7 @@ class Digest:
 
     @property
     def tag(self) -> str:
-        """The highest severity that fires, since "resolved" sorts last."""
+        """The highest severity that fires, since the other tags sort last."""
         return min(each.tag for each in self.notices)
 
     @property

@@ -26,7 +26,7 @@ def send(services: Services, channel: PagerDutyChannel, notice: Notice) -> str:
         body = encode(event | {"event_action": action})
         return str(web.call(services.clock, "POST", channel.url or _URL, body))
 
-    if notice.state is State.FIRING:
+    if notice.state is State.FIRING and not notice.acknowledged_by:
         payload = {
             "summary": notice.headline,
             "source": "dibs",
@@ -36,5 +36,6 @@ def send(services: Services, channel: PagerDutyChannel, notice: Notice) -> str:
         }
         links = [{"href": notice.link, "text": LINK_TEXT}] if notice.link else []
         answer = post("trigger", notice.incident, payload=payload, links=links)
-    resolved = services.clock.concurrently(lambda each: post("resolve", each), notice.closes)
-    return answer or resolved[0]
+    action = "acknowledge" if notice.acknowledged_by else "resolve"
+    answers = services.clock.concurrently(lambda each: post(action, each), notice.others)
+    return answer or answers[0]

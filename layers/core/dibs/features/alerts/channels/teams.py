@@ -12,6 +12,7 @@ _STYLES = {
     "P1": "attention",
     "P2": "warning",
     "P3": "accent",
+    "acknowledged": "emphasis",
     "resolved": "good",
 }
 _MARKUP = re.compile(r"[<>&*~`\\{]|\b_|_\b|(?<=\])\(")

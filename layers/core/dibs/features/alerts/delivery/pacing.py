@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from dibs.features.alerts.refusals import is_channel_wide
+from dibs.features.alerts.delivery.failures import is_channel_wide
 from dibs.model.alerts import Severity
 from dibs.model.effects import DeliveryFailed
 
@@ -16,7 +16,6 @@ _GAPS = {Severity.P1: (2, 4, 7, 10), Severity.P2: (2, 4, 7, 10, 20, 40, 60)}
 _QUIET_SPELL = timedelta(seconds=5)
 _REPORT_AFTER = timedelta(minutes=5)
 _LONGEST_BACKOFF, _LONGEST_ONCE_REPORTED, _LONGEST_RETRY_AFTER = 15, 60, 900
-_MOST_IN_DOUBT = 600  # More than a digest.
 
 
 class Gap(Struct):
@@ -42,12 +41,23 @@ class Pace(Struct, kw_only=True, omit_defaults=True):
     wake_at: datetime | None = None
     """When the sender must next look, if no new alert brings it sooner."""
     planned_at: datetime | None = None
+    look_at: datetime | None = None
+    """When the first of its waiting rows is due."""
+    recheck_from: int | None = None
+    """While all of its waiting rows are being looked at: the place that is next."""
+    largest_digest: int | None = None
+    """Halved whenever a digest fails, until the cause stands alone."""
+    config: str | None = None
+    """The fingerprint of the configuration that it has caught up with."""
     destination: str | None = None
     in_doubt: list[str] = []
-    """The marks of alerts that were sent, with no answer or with none recorded."""
+    """Left by 0.2.0: the marks of the owed alerts that it may have sent."""
+
+    def look_by(self, at: datetime) -> None:
+        self.look_at = min(at, self.look_at or at)
 
     def opens_at(self, tier: Severity, now: datetime) -> datetime:
-        """A tier also waits for a storm above it, but only at its start, or it could starve."""
+        """Lower severities also wait while a higher one's digest interval is still growing."""
         gaps = (
             gap.ends_at
             for each, gap in self.gaps.items()
@@ -56,18 +66,13 @@ class Pace(Struct, kw_only=True, omit_defaults=True):
         return max(now, self.paused_until or now, *gaps)
 
     def note_digest(self, tier: Severity, now: datetime) -> None:
+        self.largest_digest = None
         if lengths := _GAPS.get(tier):
             last = self.gaps.get(tier)
             step = 0
             if last and now < last.ends_at + timedelta(seconds=lengths[last.step]) + _QUIET_SPELL:
                 step = min(last.step + 1, len(lengths) - 1)
             self.gaps = {**self.gaps, tier: Gap(step, now + timedelta(seconds=lengths[step]))}
-
-    def doubt(self, marks: list[str]) -> None:
-        self.in_doubt = list(dict.fromkeys([*marks, *self.in_doubt]))[:_MOST_IN_DOUBT]
-
-    def end_doubt(self, marks: set[str]) -> None:
-        self.in_doubt = [each for each in self.in_doubt if each not in marks]
 
     def note_success(self) -> None:
         self.end_pause()
@@ -76,14 +81,16 @@ class Pace(Struct, kw_only=True, omit_defaults=True):
     def end_pause(self) -> None:
         self.paused_until, self.is_throttled, self.has_second_try = None, False, False
 
-    def note_trouble(self, failure: DeliveryFailed, now: datetime) -> None:
+    def note_failure(self, failure: DeliveryFailed, now: datetime, *, pauses: bool) -> None:
         self.failing_since, self.trouble = self.failing_since or now, str(failure)
         self.is_reported |= failure.permanent or self._is_long(now)
+        if pauses:
+            self._pause(failure, now)
 
     def end_trouble(self, now: datetime) -> None:
         self.failing_since, self.trouble, self.is_reported, self.tried_at = None, None, False, now
 
-    def pause(self, failure: DeliveryFailed, now: datetime) -> None:
+    def _pause(self, failure: DeliveryFailed, now: datetime) -> None:
         was_second_try = self.has_second_try
         self.failures += not was_second_try
         self.has_second_try = self.failures > 1 and not (was_second_try or is_channel_wide(failure))
