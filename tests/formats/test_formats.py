@@ -62,10 +62,11 @@ def is_within(old, new):
 
 def test_the_current_format_has_a_sample_of_every_row_and_message():
     samples = SAMPLES[max(row.current_format for row in ROW_TYPES.values())]
-    assert set(map(kind_of, samples["rows"])) == set(ROW_TYPES)
+    # Only earlier releases write `receipts`, and the messages below. Their samples have them.
+    assert set(map(kind_of, samples["rows"])) == set(ROW_TYPES) - {"receipts"}
     effects = {each.effect.tag() for use in wiring.features() for each in use.handlers}
     sent = {each["type"] for each in samples["messages"]}
-    assert effects - sent == {"LateResolve"}  # Only 0.1.0 sends it, and 1.json has its sample.
+    assert effects - sent == {"LateResolve", "DeferResolve", "KeepReceipt"}
     assert sent <= effects
 
 

@@ -21,6 +21,12 @@ class Pager:
     def resolve(self, key="db", on=None):
         return self.world.post("/v1/alerts", {"key": key, "status": "resolved"}, on=on)
 
+    def ack(self, key="db", **fields):
+        return self.world.post("/v1/alerts/ack", {"key": key, **fields})
+
+    def silence(self, prefix, duration="1h", **fields):
+        return self.world.post("/v1/silences", {"prefix": prefix, "duration": duration, **fields})
+
     def told(self, host="ops", key="db"):
         """What a channel has heard about a key, once the outbox is idle."""
         self.world.settle()

@@ -9,8 +9,10 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 from dibs.config.subscribers import EventType
+from dibs.features.alerts.delivery import arrivals
 from dibs.features.workspaces import reconciler
 from dibs.model.codec import encode
 from dibs.model.problems import StoreUnreachable
@@ -38,6 +40,14 @@ def fall_behind(world):
     path = f"/v1/jobs/bill/runs/{start['run']['id']}/finish"
     world.post(path, {"status": "succeeded"}, key=start["token"])
     world.settle()
+
+
+def fill_a_delivery(world):
+    world.web.answers["ops"] = 503
+    with patch.object(arrivals, "_ROW_IS_FULL_AT", 10):  # Or the sample would be very large.
+        for _ in range(2):
+            Pager(world).fire("flood", "P0")
+        world.settle()
 
 
 def use_everything(world):
@@ -104,8 +114,10 @@ def use_everything(world):
     lease = world.web.at("signup")[0].data["lease"]
     through_ses(world, lease["address"], compose(f"{lease['label']}: your code is 123456"))
     world.run_for("1m")
+    world.post("/v1/alerts/ack", {"key": "power", "note": "Calling the data centre"})
     lose_a_sandbox(world)
     fall_behind(world)
+    fill_a_delivery(world)
     world.configure(orchestrator={"type": "codebuild", "project": "apps"})
     world.aws.clients["codebuild"] = SimpleNamespace(
         start_build=lambda **_: {"build": {"id": "apps:1"}}
