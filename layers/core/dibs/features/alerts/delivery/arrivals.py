@@ -57,15 +57,14 @@ class OverflowRow(Row):
     owed = Json(Overflow, null=True)
 
 
-def notify(services: Services, effect: Notify, *, may_be_told: bool = False) -> None:
+def notify(services: Services, effect: Notify, *, is_retry: bool = False) -> None:
     """Add the event to what its channel is owed or, if the table is down, send it as it is."""
     outage, now = services.per_process(_Outage), services.clock.now()
-    owe = partial(_owe, services, effect, may_be_told)
+    owe = partial(_owe, services, effect)
     if not effect.waits_for_table and outage.seen_at and now < outage.seen_at + _TABLE_DOWN_FOR:
         return _send_without_table(services, effect)
     try:
-        if not (owe() if effect.waits_for_table else services.with_table_deadline(owe)):
-            return None
+        needs_look = owe() if effect.waits_for_table else services.with_table_deadline(owe)
     except UnreadableRow:  # It would never get onto the row, so it must not wait for that.
         return None if effect.waits_for_table else _send_without_table(services, effect)
     except StoreUnreachable:
@@ -73,6 +72,10 @@ def notify(services: Services, effect: Notify, *, may_be_told: bool = False) -> 
             raise
         outage.seen_at = services.clock.now()
         return _send_without_table(services, effect)
+    if is_retry and effect.event.is_firing and not effect.waits_for_table:
+        return _queue_for_sender(services, effect, sent_at=None)
+    if not needs_look:
+        return None
     alert = effect.event.alert
     has_p0 = effect.event.is_firing and alert.severity is Severity.P0
     # The time sets it apart, or the queue would drop the one that follows a redelivery.
@@ -84,7 +87,7 @@ def notify(services: Services, effect: Notify, *, may_be_told: bool = False) -> 
 
 def notify_again(services: Services, effect: Notify) -> None:
     """An earlier try may have found the table down, and sent it."""
-    notify(services, effect, may_be_told=effect.event.is_firing and not effect.waits_for_table)
+    notify(services, effect, is_retry=True)
 
 
 def take_in_overflow(
@@ -116,8 +119,9 @@ def find_channel(services: Services, name: str) -> Channel | None:
     return channel_named(name, services.settings.credentials, services.topic_arn)
 
 
-def _owe(services: Services, effect: Notify, may_be_told: bool) -> bool:
+def _owe(services: Services, effect: Notify) -> bool:
     event, now = effect.event, services.clock.now()
+    may_be_told = event.is_firing and effect.waits_for_table
     add = partial(_add, Owed(event=event), may_be_told, now)
     if effect.sent_at:
         add = partial(_note_sent, event, effect.sent_at)
@@ -163,5 +167,12 @@ def _send_without_table(services: Services, effect: Notify) -> None:
         except DeliveryFailed as failure:
             failure.permanent = False  # It stays in the queue until the table can take it.
             raise
-    later = structs.replace(effect, id=f"later-{effect.id}-{sent_at}", sent_at=sent_at)
-    services.outbox.send(structs.replace(later, waits_for_table=True))
+    _queue_for_sender(services, effect, sent_at)
+
+
+def _queue_for_sender(services: Services, effect: Notify, sent_at: datetime | None) -> None:
+    """What a channel has, or may have, is noted only in its sender's turn, so no write is lost."""
+    later_id = f"later-{effect.id}-{services.clock.now()}"
+    services.outbox.send(
+        structs.replace(effect, id=later_id, sent_at=sent_at, waits_for_table=True)
+    )

@@ -32,7 +32,7 @@ class Case:
     key: Key
     silences: SilencesRow
     arrived: list[Owed] = field(default_factory=list)
-    """What others have added to the row since it was read. Only the sender takes from it."""
+    """What others have added to the row since it was read. They change nothing else."""
 
     def save(self, table: Table, place: int | None, now: datetime) -> None:
         seen = self.row.state or DeliveryState()
@@ -43,8 +43,6 @@ class Case:
             before = state.copy()
             for owed in self.arrived:
                 state.add(owed)
-            opened = [each for each in stored.incidents if each not in seen.incidents]
-            state.incidents = list(dict.fromkeys([*state.incidents, *opened]))
             row.store(state, _place_after(before, state, row.sk, place), now)
             return row
 

@@ -19,7 +19,6 @@ from dibs.features.alerts.routing import all_names, route
 from dibs.model.ids import digest
 from dibs.runtime.services import Services
 from dibs.store.rows import Row
-from dibs.store.table import Table
 
 _PAGE = 100
 
@@ -29,16 +28,19 @@ def fingerprint(config: Config) -> str:
     return digest(redacted([config.channels, config.inhibit]).decode())[:12]
 
 
-def removed_channels(table: Table, config: Config) -> list[ChannelRow]:
-    names = set(table.names(ChannelRow)).difference(all_names(config))
-    return table.read_many([*map(ChannelRow.named, sorted(names))], or_blank=True)
-
-
-def take_over(services: Services, name: str, destination: str, deadline: datetime) -> bool:
+def take_over(services: Services, effect: Send, destination: str, deadline: datetime) -> bool:
     """Take the rows of any name that the same destination had. False if some are left."""
-    table = services.table
-    for former in removed_channels(table, services.settings.credentials):
+    table, name, config = services.table, effect.channel, services.settings.config
+    known = {*table.names(ChannelRow), effect.former_name or name}  # The index may lag.
+    removed = sorted(known.difference([name, *all_names(config)]))
+
+    def retire(row: ChannelRow) -> None:
+        """A function that still knows the old name then reads its settings again."""
+        row.pace = structs.replace(row.pace, config=fingerprint(config))
+
+    for former in table.read_many([*map(ChannelRow.named, removed)], or_blank=True):
         if former.pace and former.pace.destination == destination:
+            table.change(former, retire)
             while rows := list(islice(table.parts(DeliveryRow, former.name), _PAGE)):
                 services.clock.concurrently(partial(_move, services, name), rows)
                 if services.clock.now() >= deadline:
@@ -78,7 +80,8 @@ def hand_on(
 def _move(services: Services, name: str, old: DeliveryRow) -> None:
     def join(row: DeliveryRow) -> None:
         ours, theirs = row.state or DeliveryState(), old.state
-        state = (ours if ours.fired_at else theirs).copy()
+        is_ours_newer = ours.fired_at and ours.fired_at >= (theirs.fired_at or ours.fired_at)
+        state = (ours if is_ours_newer else theirs).copy()
         state.owed, state.settled = [], list(dict.fromkeys([*ours.settled, *theirs.settled]))
         state.incidents = list(dict.fromkeys([*theirs.incidents, *ours.incidents]))
         for owed in (*theirs.owed, *ours.owed):

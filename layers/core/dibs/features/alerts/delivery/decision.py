@@ -10,7 +10,7 @@ from dibs.features.alerts.delivery.inhibition import Source
 from dibs.features.alerts.delivery.state import FLAP_WINDOW, DeliveryState, Outcome, Owed
 from dibs.features.alerts.events import Event
 from dibs.features.alerts.rules import KEPT_FOR, Key
-from dibs.model.alerts import DeliveryStatus, Hold, HoldReason, Severity
+from dibs.model.alerts import DeliveryStatus, Happening, Hold, HoldReason, Severity
 from dibs.model.silences import Silence, muted_until
 
 # Whatever ends a hold early asks for a look. These looks are for when that is lost.
@@ -80,7 +80,9 @@ def _is_dropped(owed: Owed, hold: Hold | None, state: DeliveryState, facts: Fact
     event, key, told = owed.event, facts.key, state.told
     severity = event.alert.severity
     resolves = [each.event.at for each in state.owed if each.event.is_resolve]
-    ended_at = min((at for at in resolves if event.at <= at), default=None)
+    # The key may have fired again, and the resolve in between may not have reached this row yet.
+    ends = [*resolves, *(each.at for each in key.timeline if each.what is Happening.RESOLVED)]
+    ended_at = min((at for at in ends if event.at <= at), default=None)
     # An alert that was sent in an outage may be here before its key's row has it.
     is_recorded = key.event is not None and event.at <= key.event.at
     ack = key.ack if is_recorded and severity is not Severity.P0 else None
@@ -108,7 +110,7 @@ def _is_dropped(owed: Owed, hold: Hold | None, state: DeliveryState, facts: Fact
     for newer in state.owed:
         is_newer = newer.is_alert and event.at < newer.event.at
         if is_newer and (is_muted or newer.event.alert.severity <= severity):
-            newer.since = None if ended_at else owed.since or event.at
+            newer.since = None if ended_at and ended_at < newer.event.at else owed.since or event.at
             return True
     if is_muted and (ended_at or (is_recorded and not key.is_firing(facts.now))):
         state.last = Outcome(DeliveryStatus.SILENCED, facts.now)

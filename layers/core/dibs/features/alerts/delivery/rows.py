@@ -41,7 +41,7 @@ class DeliveryRow(Row):
 
 
 class ChannelRow(Row):
-    """Only the channel's sender writes it."""
+    """Only the channel's sender writes it or, after a rename, that of its new name."""
 
     kind = "channel"
     pace = Json(Pace, null=True)

@@ -93,7 +93,8 @@ class DeliveryState(Struct, kw_only=True, omit_defaults=True):
             self.incidents = list(dict.fromkeys([*self.incidents, incident_of(event)]))
             self.fired_at = max(event.at, self.fired_at or event.at)
         elif event.is_resolve:
-            self.resolve_tried_at = now
+            # The channel may have closed it, so the next alert must not be damped.
+            self.resolve_tried_at, self.is_flapping = now, False
 
     def note_sent(self, owed: Owed, now: datetime) -> None:
         event, status, detail = owed.event, DeliveryStatus.DELIVERED, None
@@ -102,7 +103,7 @@ class DeliveryState(Struct, kw_only=True, omit_defaults=True):
         elif event.is_firing:
             self._open(event, now)
         elif event.is_resolve:
-            self.told, self.incidents, self.is_flapping = None, [], False
+            self.told, self.incidents = None, []
             self.resolves_sent, status = self.resolves_sent + 1, DeliveryStatus.RESOLVED
         else:
             self.told_ack, detail = event.id, "acknowledgement"

@@ -30,7 +30,7 @@ def send(services: Services, effect: Send) -> None:
         pace.in_doubt = [] if is_done else pace.in_doubt
     if channel and destination:
         if effect.former_name or pace.config != config:
-            is_done &= changes.take_over(services, name, destination, housekeeping_ends)
+            is_done &= changes.take_over(services, effect, destination, housekeeping_ends)
         if effect.recheck or pace.config not in (None, config):
             pace.recheck_from = 0
         if effect.has_p0 and not pace.is_throttled:
@@ -43,7 +43,7 @@ def send(services: Services, effect: Send) -> None:
         is_done &= changes.hand_on(services, name, effect.key, pace.destination, deadline)
         tried_at = began if pace.trouble else pace.tried_at
         pace = Pace(tried_at=tried_at, destination=pace.destination, in_doubt=pace.in_doubt)
-        wake_at = None
+        pace.config, wake_at = config, None
     wake_at = wake_at if is_done else began
     if wake_at != pace.wake_at or (wake_at and effect.is_timer):
         pace.wake_at, pace.planned_at = wake_at, services.clock.now()
@@ -68,10 +68,10 @@ def tick(services: Services, scheduled_at: datetime) -> None:
 
     def needs_waking(row: ChannelRow) -> bool:
         pace, line = row.pace or Pace(), Line(table, row.name)
-        if row.name not in in_use:
-            return bool(pace.trouble or line.first(1) or has_overflow(row.name))
         if pace.config != fingerprint or has_overflow(row.name):
             return True
+        if row.name not in in_use:
+            return bool(pace.trouble or line.first(1))
         firsts = [*line.waiting(1), *line.first(1, places.start_of(places.WAITING + 1))]
         times = [now if places.severity_of(e.place) else places.time_of(e.place) for e in firsts]
         return any(pace.wake_at is None or at < pace.wake_at for at in times)

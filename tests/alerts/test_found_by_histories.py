@@ -1,0 +1,127 @@
+"""Races that the simulation of alerts found, or that it meets too seldom to rely on."""
+
+import pytest
+
+from dibs.features.alerts.effects import Notify
+from tests.support.pager import channel
+
+
+@pytest.fixture
+def world(quick):
+    return quick
+
+
+def deliver_only(world, is_wanted, on=None):
+    world.relay()
+    while ready := [each for each in world.queues.receivable() if is_wanted(each.effect)]:
+        world.deliver(ready[0], on)
+
+
+def about(name):
+    return lambda effect: getattr(effect, "channel", None) == name
+
+
+def rename_behind_one_function(world):
+    """Returns a function whose copy of the settings still has the old name."""
+    stale = world.replica()
+    assert stale.settings.keyring
+    assert list(stale.settings.credentials.channels) == ["ops"]
+    world.configure(channels={"new": channel("ops", remind_every="10m")})
+    world.sweep()
+    return stale
+
+
+def test_an_alert_that_was_resolved_in_time_does_not_escalate_when_its_key_fires_again(
+    world, pager
+):
+    world.configure(channels={"ops": channel("ops", after="5m")})
+    pager.fire()
+    world.run_for("4m")
+    pager.resolve()
+    pager.fire()
+    world.advance("90s")
+    world.sweep()
+    deliver_only(world, lambda effect: not isinstance(effect, Notify))
+    assert pager.told() == []
+    world.run_for("4m")
+    assert pager.told() == ["P2"]
+
+
+def test_an_alert_that_was_resolved_too_late_escalates_although_it_had_worsened(world, pager):
+    world.configure(channels={"ops": channel("ops", after="5m")})
+    pager.fire(severity="P3")
+    world.run_for("4m")
+    pager.fire(severity="P2")
+    world.advance("2m")
+    pager.resolve()
+    deliver_only(world, lambda effect: isinstance(effect, Notify))
+    world.run_for("10m")
+    assert pager.told() == ["P2", "resolved"]
+
+
+def test_an_alert_sent_under_a_channels_old_name_is_reminded_of_and_resolved(world, pager):
+    pager.fire()
+    pager.resolve()
+    world.run_for("2m")
+    stale = rename_behind_one_function(world)
+    deliver_only(world, about("new"))
+    pager.fire(severity="P1", on=stale)
+    deliver_only(world, about("ops"), on=stale)
+    world.run_for("13m")
+    pager.resolve()
+    world.run_for("3m")
+    assert pager.told() == ["P2", "resolved", "P1", "P1", "resolved"]
+
+
+def test_a_function_that_has_not_seen_a_rename_sends_no_alert_twice(world, pager):
+    pager.fire()
+    world.settle()
+    world.advance("6m")
+    stale = rename_behind_one_function(world)
+    deliver_only(world, about("new"))
+    deliver_only(world, about("ops"), on=stale)
+    assert pager.told() == ["P2"]
+
+
+def test_a_flap_is_not_damped_once_its_resolve_may_have_arrived(world, pager):
+    for _ in range(3):
+        pager.fire()
+        world.settle()
+        pager.resolve()
+        world.settle()
+    world.run_for("595s")
+    pager.fire()
+    late, world.tap.stream = world.tap.stream, []
+
+    def take_it_and_fail(_sent):
+        raise TimeoutError
+
+    world.web.answers["ops"] = take_it_and_fail
+    world.advance("6s")
+    world.settle()
+    assert world.web.tried[-1].type == "alert.resolved"
+    del world.web.answers["ops"]
+    world.tap.stream += late
+    deliver_only(world, lambda effect: isinstance(effect, Notify))
+    world.run_for("3m")
+    assert world.web.tried[-1].type == "alert.firing"
+
+
+def test_doubt_that_arises_while_a_channel_refuses_an_alert_is_kept(world, pager):
+    pager.fire()
+    world.relay()
+    (notify,) = world.queues.of("Notify")
+    world.deliver(notify, keep=True)
+
+    def refuse_while_it_is_redelivered(_sent):
+        world.web.answers["ops"] = 503
+        world.deliver(notify)  # For all that this try knows, the first found the table down.
+        return 503
+
+    world.web.answers["ops"] = refuse_while_it_is_redelivered
+    world.settle()
+    pager.silence("db")
+    del world.web.answers["ops"]
+    pager.resolve()
+    world.run_for("3m")
+    assert pager.told() == ["resolved"]
