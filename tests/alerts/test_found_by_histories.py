@@ -1,8 +1,12 @@
 """Races that the simulation of alerts found, or that it meets too seldom to rely on."""
 
+from datetime import timedelta
+
 import pytest
 
 from dibs.features.alerts.effects import Notify
+from dibs.model.problems import StoreUnreachable
+from dibs.tools.local.roles import running_as
 from tests.support.pager import channel
 
 
@@ -125,3 +129,47 @@ def test_doubt_that_arises_while_a_channel_refuses_an_alert_is_kept(world, pager
     pager.resolve()
     world.run_for("3m")
     assert pager.told() == ["resolved"]
+
+
+@pytest.mark.parametrize("alert_goes_first", [False, True])
+def test_an_alert_that_fails_open_after_its_write_landed_is_not_closed_by_the_resolve_before_it(
+    world, pager, alert_goes_first
+):
+    def land_and_fail(perform):
+        perform()
+        raise StoreUnreachable("The table did not answer")
+
+    pager.resolve()
+    world.clock.time -= timedelta(seconds=1)  # The next function's clock is behind.
+    world.tap.intercept("put", "alert", land_and_fail)
+    assert pager.reason() == "fail_open"
+    if alert_goes_first:
+        late, world.tap.stream = world.tap.stream, []
+        world.settle()
+        world.tap.stream += late
+    world.run_for("3m")
+    assert pager.told() == ["P2"]
+
+
+def test_an_alert_that_arrives_during_a_send_goes_next(world, pager):
+    def raise_another(_sent):
+        del world.web.answers["ops"]
+        with running_as(None):
+            pager.fire(severity="P1")
+        deliver_only(world, lambda effect: isinstance(effect, Notify))
+
+    world.web.answers["ops"] = raise_another
+    pager.fire()
+    assert pager.told() == ["P2", "P1"]
+
+
+def test_a_long_silence_that_is_ended_leaves_only_the_short_one(world, pager):
+    long = pager.silence("db", "8h")["id"]
+    pager.fire(severity="P1")
+    world.run_for("21m")
+    pager.silence("db", "1m")
+    world.call("DELETE", f"/v1/silences/{long}")
+    world.run_for("50s")
+    assert pager.told() == []
+    world.run_for("20s")
+    assert pager.told() == ["P1"]

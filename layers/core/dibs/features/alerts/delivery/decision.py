@@ -39,6 +39,8 @@ class Decision:
 def decide(state: DeliveryState, facts: Facts) -> Decision:
     """It also brings `state.owed` up to date: what is news is added, and what is not is dropped."""
     key, now = facts.key, facts.now
+    if key.event:
+        state.correct_time(key.event)
     for event in filter(None, [key.resolve, key.ack]):
         state.add(Owed(event=event))
     for owed in [each for each in state.owed if each.is_alert]:

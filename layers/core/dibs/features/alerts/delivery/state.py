@@ -83,6 +83,14 @@ class DeliveryState(Struct, kw_only=True, omit_defaults=True):
         if owed.is_alert:
             self.settled = [mark_of(owed.event), *self.settled][:_REMEMBERED]
 
+    def correct_time(self, event: Event) -> None:
+        """A key puts its alert after its last resolve. A copy that failed open may be earlier."""
+        for owed in self.owed:
+            owed.event = event if owed.event.id == event.id else owed.event
+        self.owed = sorted(self.owed, key=lambda each: each.event.at)
+        if self.told and self.told.id == event.id and self.told.at < event.at:
+            self.told, self.fired_at = event, max(event.at, self.fired_at or event.at)
+
     def begins_to_flap(self, event: Event) -> bool:
         recent = [each for each in self.openings if abs(event.at - each) < FLAP_WINDOW]
         return self._is_opened_by(event) and len(recent) >= _FLAPS - 1
