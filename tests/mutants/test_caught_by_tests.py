@@ -28,21 +28,25 @@ GUARDS = {
     "alerts.test_faults:test_the_direct_copy_and_the_streams_copy_are_one_alert":
         Guard("features.alerts.actions:Intake._fail_open", "self._notify(event)", "self._notify(structs.replace(event, id='x'))"),
     "alerts.test_faults:test_with_the_table_down_the_alert_is_delivered_and_repeats_are_damped":
-        Guard("features.alerts.workers:notify", "if not event.is_firing:", "if True:"),
+        Guard("features.alerts.delivery.arrivals:_send_without_table", "if effect.event.is_firing else", "if False else"),
     "alerts.test_last_word:test_a_write_that_lands_after_its_resolve_leaves_the_key_resolved":
         Guard("features.alerts.rows:_raising", "(AlertRow.changed_at <= at)", "AlertRow.changed_at.exists()"),
     "alerts.test_dedupe:test_a_channel_that_refuses_is_reported_and_gets_what_it_missed_once_it_works":
-        Guard("features.alerts.rounds:Round._record", "name in self._failures", "False"),
+        Guard("features.alerts.delivery.sender:Sender._send", "if error is None:", "if True:"),
     "alerts.test_last_word:test_memory_from_an_earlier_outage_damps_nothing":
         Guard("features.alerts.actions:Intake.take", "self._memory.clear()", "pass"),
     "alerts.test_last_word:test_whoever_was_told_of_an_alert_is_told_of_its_end_and_nobody_else":
-        Guard("features.alerts.receipts:Receipt.is_ended_by", "self.is_open and ", "self.resolving_until is None and "),
+        Guard("features.alerts.delivery.decision:_is_news", "bool(state.incidents or is_to_be_told)", "False"),
     "alerts.test_last_word:test_a_flapping_p0_is_never_damped":
-        Guard("features.alerts.receipts:Receipt._is_opened_by", "event.alert.severity is not Severity.P0", "True"),
+        Guard("features.alerts.delivery.state:DeliveryState._is_opened_by", "event.alert.severity is not Severity.P0", "True"),
     "alerts.test_silences:test_a_muted_alert_is_listed_and_is_sent_when_the_silence_is_ended":
-        Guard("features.alerts.stages:_silence", "owed.held(until, muted=True)", "None"),
+        Guard("features.alerts.delivery.decision:_is_dropped", "(ended_at or (is_recorded and not key.is_firing(facts.now)))", "True"),
     "alerts.test_silences:test_after_a_silence_only_what_still_fires_is_sent_and_only_its_newest_alert":
-        Guard("features.alerts.stages:_silence", "not case.key.is_firing(case.now)", "False"),
+        Guard("features.alerts.delivery.decision:_is_dropped", "not key.is_firing(facts.now)", "False"),
+    "alerts.test_found_by_histories:test_an_alert_that_arrives_during_a_send_goes_next":
+        Guard("features.alerts.delivery.cases:Case.save", "for owed in self.arrived:", "for owed in []:"),
+    "alerts.test_found_by_histories:test_a_long_silence_that_is_ended_leaves_only_the_short_one":
+        Guard("features.alerts.silences:SilencesRow.effects", 'rechecks(f"silences-{self.version}", config)', "()"),
 }  # fmt: skip
 
 

@@ -14,7 +14,7 @@ from dibs.model.problems import StoreUnreachable
 from dibs.system import web
 from tests.simulation.alerts import Alerters
 from tests.simulation.billing import TERMS, Billers
-from tests.simulation.channels import HOSTS, steady_channels
+from tests.simulation.channels import HOSTS, alerting_config
 from tests.simulation.codebuild import ORCHESTRATOR, Builds
 from tests.simulation.event_log import EventLog
 from tests.simulation.inboxes import Testers
@@ -67,10 +67,12 @@ def make(seed, uses=None):
         work = dice.choice(["publishes", "publishes", "locks", "locks", "jobs"])
         uses, weights = [work, *uses], weights | _WHILE_LEAVING
     for use in uses:
-        own = _ACTORS[use].weights | (Alerters.troubles if use == "alerts" and seed % 3 else {})
+        own = _ACTORS[use].weights | (Alerters.some_troubles(dice) if use == "alerts" else {})
         weights |= {
             f"{use} {name}": 3 * w / sum(own.values()) / len(uses) for name, w in own.items()
         }
+    if uses == ["alerts"] and not seed % 4:
+        weights["catch up"] = 0.4
     kinds = dice.choices(list(weights), list(weights.values()), k=dice.randint(60, 220))
     return [(kind, dice.randrange(1000)) for kind in kinds]
 
@@ -78,7 +80,7 @@ def make(seed, uses=None):
 def _config(history):
     kinds = {kind.split()[0] for kind, _ in history}
     return {
-        "channels": steady_channels(),
+        **alerting_config(),
         "inboxes": {
             "default": {"type": "ses", "domain": "inbox.test"},
             "single": {"type": "ses", "address": "only@inbox.test"},
@@ -169,6 +171,11 @@ def _act(machine, users, kind, dice):
         case "let a minute pass":
             machine.settle()
             machine.pass_time(61)
+        case "catch up" if not users["alerts"].channels.were_upset:
+            _run(machine, [5])
+            since = machine.now
+            _run(machine, [61, 61, 10])
+            users["alerts"].check_told(since)
         case "outage":
             machine.pass_time(dice.choice([900, 7200]))
         case "stall":
