@@ -173,3 +173,21 @@ def test_a_long_silence_that_is_ended_leaves_only_the_short_one(world, pager):
     assert pager.told() == []
     world.run_for("20s")
     assert pager.told() == ["P1"]
+
+
+def test_the_newest_alert_is_repeated_only_once_after_several_older_and_worse_ones(world, pager):
+    world.web.answers["ops"] = 410
+    world.web.answers["new"] = lambda _sent: world.clock.sleep(0.1)
+    for severity in ("P0", "P1"):
+        pager.fire(severity=severity)
+        pager.resolve()
+        world.run_for("2m")
+    world.configure(channels={"ops": channel("ops"), "new": channel("new")})
+    pager.fire()
+    world.settle()
+    world.configure(channels={"new": channel("new")})
+    world.sweep()
+    deliver_only(world, about("ops"))
+    deliver_only(world, lambda effect: isinstance(effect, Notify))
+    world.run_for("3m")
+    assert pager.told("new") == ["P2", "P0", "P1", "P2"]

@@ -42,12 +42,8 @@ def check_in_the_end(all_calls, channels, key, is_healthy):
     for host in channels.working:
         heard = channels.heard[host, key]
         titles = [each.title for each in heard if each.kind in ("firing", "flapping")]
-        # An older, more severe alert is followed by the newest again, which is the last word.
         told = [calls.titled(each) for each in titles]
-        restated = sum(
-            a.severity < b.severity and b in told[:i] for i, (a, b) in enumerate(pairwise(told))
-        )
-        is_once = len(titles) - restated == len(set(titles))
+        is_once = not _has_duplicate(told)
         require(is_once or not is_healthy, "a healthy system sends no duplicate", host, key)
         _check_end(calls, channels, host, key)
         for call in accepted if host in STEADY else ():
@@ -87,6 +83,16 @@ def check_row(machine, name, all_calls, channels, key):
                 call.severity != "P0" and _sources(all_calls, channels, host, key, since)
             )
             require(is_held, "a channel ends firing if its key does", host, key)
+
+
+def _has_duplicate(told):
+    """An older and more severe alert is rightly followed by the newest again, as the last word."""
+    for position, call in enumerate(told):
+        if call in (later := told[position + 1 :]):
+            between = later[: later.index(call)]
+            if not any(each.severity < call.severity for each in between):
+                return True
+    return False
 
 
 def _check_end(calls, channels, host, key):

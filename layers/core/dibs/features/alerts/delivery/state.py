@@ -131,7 +131,9 @@ class DeliveryState(Struct, kw_only=True, omit_defaults=True):
         self.incidents, self.told_at = self.incidents[-MOST_INCIDENTS:], now
         if self.told is None or self.told.at <= event.at:
             self.told = event
-        elif event.alert.severity < self.told.alert.severity:
+        elif event.alert.severity < self.told.alert.severity and not any(
+            each.is_alert and each.event.at == self.told.at for each in self.owed
+        ):
             self.owe_again(self.told, now)  # So that the last word has today's severity.
 
     def _is_opened_by(self, event: Event) -> bool:
