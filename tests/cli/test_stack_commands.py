@@ -8,6 +8,8 @@ from botocore.client import BaseClient
 from moto import mock_aws
 
 from dibs.cli import main
+from dibs.features.alerts.delivery.rows import DeliveryRow
+from dibs.features.alerts.delivery.state import DeliveryState
 from dibs.runtime.keys.signed import read_grant
 from dibs.runtime.settings import Settings
 from dibs.system.aws import Aws
@@ -27,6 +29,7 @@ def deploy(monkeypatch):
     def deploy(**parameters):
         template = Template(parameters)
         create_resources(template, Aws(), kinds=["AWS::DynamoDB::Table", "AWS::SNS::Topic"])
+        template.values["Logs"] = "/dibs/logs"
         outputs = [
             {"OutputKey": name, "OutputValue": template.resolve(output["Value"])}
             for name, output in template.document["Outputs"].items()
@@ -124,6 +127,14 @@ def test_a_push_takes_a_public_address(deploy, push, host):
     stack = deploy()
     assert push({"watchdog": {"url": f"https://{host}/"}}) == 0
     assert stack.settings.config.watchdog
+
+
+def test_a_push_finds_open_incidents_in_the_stacks_table(deploy, push, capsys):
+    stack = deploy()
+    assert push({"channels": {"pager": {"type": "pagerduty", "routing_key": "k" * 32}}}) == 0
+    stack.table.put(DeliveryRow.named("pager", "db/down", state=DeliveryState(incidents=[""])))
+    assert push({"watchdog": {"url": "https://example.com/"}}) == 1
+    assert "pager: db/down" in capsys.readouterr().err and stack.settings.config.channels
 
 
 def test_a_stack_in_an_emulator_takes_loopback(deploy, push, monkeypatch):

@@ -20,6 +20,9 @@ def register(commands: Commands) -> None:
     for parser in (checking, pushing):
         parser.add_argument("file", metavar="FILE", type=Path, nargs="?", default=DEFAULT_FILE)
     add_stack_options(pushing)
+    pushing.add_argument(
+        "--leave-open", action="store_true", help="remove channels even if they have open incidents"
+    )
 
 
 def push(options: Namespace) -> None:
@@ -29,7 +32,7 @@ def push(options: Namespace) -> None:
         advice = "To really go back to the defaults, push a file that has a comment in it."
         raise Failure(f"{options.file} is empty, so nothing was pushed. {advice}", Exit.USAGE)
     with stack_of(options) as stack:
-        stack.push(config)
+        stack.push(config, leave_open=options.leave_open)
     show(options, {"stack": stack.name}, f"Pushed. {stack.name} uses it within a minute.")
 
 

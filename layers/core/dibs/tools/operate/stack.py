@@ -13,6 +13,7 @@ from dibs.config.hosts import is_private
 from dibs.config.inboxes import SesInbox
 from dibs.config.publishes import CodeBuildOrchestrator
 from dibs.config.schema import Config
+from dibs.features.alerts.delivery.removals import dropped_channels, left_open
 from dibs.features.keys import creation, signing
 from dibs.model.codec import convert, plain
 from dibs.model.events import Actor, Kind
@@ -23,7 +24,7 @@ from dibs.runtime.keys.grants import Grant
 from dibs.runtime.settings import Settings
 from dibs.store.dynamodb import DynamoDB
 from dibs.store.table import Table
-from dibs.system.aws import Aws
+from dibs.system.aws import Aws, is_denial
 from dibs.system.clock import Clock
 from dibs.system.topics import audience_of
 from dibs.tools.operate.reach import private_places
@@ -68,14 +69,18 @@ class Stack:
         arn = self.aws.client("sts").get_caller_identity()["Arn"]
         return Actor(clip(arn.rpartition(":")[2].split("/", 1)[-1], 90) + " (AWS)")
 
+    @cached_property
+    def table(self) -> Table:
+        store = DynamoDB(self.aws, self.resources["Table"])
+        return Table(store, self.clock, int(self.parameters["IndexShards"]))
+
     def create_admin_key(self, name: str | None = None) -> NewKey:
-        store, now = DynamoDB(self.aws, self.resources["Table"]), self.clock.now()
-        table = Table(store, self.clock, int(self.parameters["IndexShards"]))
+        table, now = self.table, self.clock.now()
         keyring, operator = signing.ensure_keyring(self.settings, now), self.operator.name
         request = convert({"scopes": [Scope.ADMIN], "name": name or operator}, KeyRequest)
         return creation.create(table, keyring, request, Grant(name=operator), now)
 
-    def push(self, config: Config) -> None:
+    def push(self, config: Config, *, leave_open: bool = False) -> None:
         """Refuses a configuration that needs a part or a network which the stack lacks."""
         if "Format" not in self.outputs:
             raise StackError(
@@ -103,9 +108,38 @@ class Stack:
         for name, check in config.checks.items():
             if check.inbox not in config.inboxes and self.parameters["MailDomain"] == "none":
                 raise StackError(f"The check {name} has no inbox. Add [inboxes.{check.inbox}].")
+        if not leave_open:
+            self._check_removals(config)
         event = self.operator.event("config.push", Kind.CONFIG, self.name, self.clock.now())
         event.detail = f"It sets {', '.join(plain(config)) or 'nothing'}"
         self.settings.push_config(config, event)
+
+    def _check_removals(self, config: Config) -> None:
+        old = self.settings.config
+        if not (dropped := ", ".join(dropped_channels(old, config))):
+            return  # So that any other push needs no right to read the table.
+        try:
+            found = left_open(self.table, old, config, self.outputs["Topic"], self.clock.now())
+        except (ClientError, StoreUnreachable) as error:
+            cause = error if isinstance(error, ClientError) else error.__cause__
+            advice = (
+                "These AWS credentials need cloudformation:ListStackResources on the stack, and "
+                "dynamodb:Query and dynamodb:BatchGetItem on its table and the table's indexes"
+                if isinstance(cause, ClientError) and is_denial(cause)
+                else f"{error}, so try again"
+            )
+            raise StackError(
+                f"Nothing was pushed, because the open incidents of {dropped} could not be read. "
+                f"{advice}. --leave-open skips this check."
+            ) from None
+        if found:
+            lines = [
+                "Nothing was pushed. A channel that this removes would never hear that these end:",
+                *(f"{name}: {key}" for name, keys in found.items() for key in keys),
+                "End each with `dibs resolve KEY`, and push again once the channel has been told. "
+                "Or push with --leave-open, and close them there yourself.",
+            ]
+            raise StackError("\n".join(lines))
 
     def advice_on_alarms(self) -> str | None:
         audience = audience_of(self.aws, self.outputs["Topic"])
