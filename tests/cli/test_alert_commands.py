@@ -9,11 +9,9 @@ from types import SimpleNamespace
 import pytest
 
 from dibs import AsyncClient, Client
-from dibs.cli import main
 from dibs.model.codec import convert
 from dibs.model.locks import LockView
 from dibs.tools.local.dev_process import replica
-from dibs.tools.local.server import Outgoing, serving
 from dibs.tools.mcp import server
 from tests.support.live import cli, eventually, recording, start_cli, unique
 from tests.support.pager import Pager, channel
@@ -22,27 +20,6 @@ from tests.support.pager import Pager, channel
 @pytest.fixture
 def world(quick):
     return quick
-
-
-@pytest.fixture
-def run(world, monkeypatch, capsys):
-    """Runs a command against `world`, and gives what it printed."""
-
-    def answer(incoming):
-        reply = world.call(
-            incoming.method, incoming.target, incoming.body, headers=incoming.headers
-        )
-        return Outgoing(reply.status, reply.text.encode(), reply.headers)
-
-    def run(*words, status=0):
-        capsys.readouterr()
-        assert main(words) == status
-        return "".join(capsys.readouterr())
-
-    with serving(answer) as url:
-        monkeypatch.setenv("DIBS_URL", url)
-        monkeypatch.setenv("DIBS_API_KEY", world.admin)
-        yield run
 
 
 @pytest.fixture
@@ -98,7 +75,9 @@ def test_alert_says_when_no_channel_takes_it(world, run):
 def test_a_pattern_mutes_and_says_how_many_alerts_it_covers(world, pager, run):
     for key, severity in [("a/disk", "P2"), ("b/disk", "P1"), ("c/disk", "P0"), ("a/cpu", "P2")]:
         pager.fire(key, severity)
-    assert "It covers 2 firing alerts." in run("silence", "*/disk", "1h", "--reason", "New disks")
+    assert "It matches 2 known keys (2 firing)." in run(
+        "silence", "*/disk", "1h", "--reason", "New disks"
+    )
     assert (pager.reason("d/disk"), pager.reason("d/cpu")) == ("silenced", "first")
     assert pager.told(key="d/disk") == []
     assert run("silence").split()[-3:] == ["admin", "New", "disks"]
@@ -122,9 +101,9 @@ def test_a_silence_reads_its_exceptions_as_it_reads_its_prefix(pager, run, spare
     assert [pager.reason(key) for key in ("prod/pay/down", "prod/web")] == ["first", "silenced"]
 
 
-def test_a_prefix_with_a_bracketed_sign_is_still_a_prefix(pager, run):
-    run("silence", "queue/a[|]b/", "1h")
-    assert pager.reason("queue/a|b/size") == "silenced"
+def test_brackets_in_a_prefix_are_plain_text(pager, run):
+    run("silence", "disk[sda]", "1h")
+    assert [pager.reason(key) for key in ("disk[sda]/full", "disks")] == ["silenced", "first"]
 
 
 @pytest.mark.parametrize("keys", ["db/{a,b}/", "db/{a,b}", "db/a,db/b", "db/a|db/b", "^db/"])
@@ -158,7 +137,7 @@ def test_every_exclude_and_severity_that_is_given_counts(pager, run):
 
 def test_a_key_that_may_only_silence_still_can(world, run, monkeypatch):
     monkeypatch.setenv("DIBS_API_KEY", world.key("silence"))
-    assert "It is set, but" in run("silence", "db/", "1h")
+    assert "db/ is muted" in run("silence", "db/", "1h")
 
 
 def test_alerts_are_listed_searched_and_shown(world, pager, run):

@@ -19,7 +19,7 @@ _MODULE_OF = {
     **dict.fromkeys(["init", "replay"], "stack"),
     **dict.fromkeys(["publish", "redeploy"], "publishes"),
     **dict.fromkeys(["cancel", "freeze", "unfreeze", "unpublish"], "apps"),
-    **dict.fromkeys(["alert", "resolve", "channel"], "alerts"),
+    **dict.fromkeys(["alert", "ack", "resolve", "channel"], "alerts"),
     "alerts": "alert_list",
     "silence": "silences",
     "run": "run",

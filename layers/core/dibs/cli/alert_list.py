@@ -1,17 +1,15 @@
 """`dibs alerts`."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import islice
 
-from dibs.cli.commands import Commands, Exit, Failure, label, paragraphs, show, table, utf8, when
+from dibs.cli.alert_text import HEADINGS, describe_counts, in_full, row
+from dibs.cli.commands import Commands, Exit, Failure, label, show, table, utf8
 from dibs.client import Client
-from dibs.model.alerts import AlertDetail, AlertView, Severity
 from dibs.model.codec import Invalid
-from dibs.model.fields import clip
 from dibs.model.matching import Matcher, check_prefix, has_prefix
 
-HEADINGS = ["STATE", "ALERT", "TITLE", "REPEATS", "DELIVERIES", "RAISED"]
 _AT_FIRST = 50
 
 
@@ -53,7 +51,7 @@ def alerts(options: Namespace) -> None:
     client = Client()
     if options.show is not None:
         detail = client.alert_detail(options.show)
-        return show(options, detail, *_describe(detail))
+        return show(options, detail, *in_full(detail))
     is_wanted = _key_filter(options.prefix, options.exclude)
     stream = client.alerts(
         options.prefix[0] if len(options.prefix) == 1 else None,
@@ -80,46 +78,3 @@ def _key_filter(prefixes: list[str], exclude: list[str] | None) -> Callable[[str
     except Invalid as error:
         raise Failure(f"{error}.", Exit.USAGE) from None
     return lambda key: matcher.takes_key(key) and any(has_prefix(key, p) for p in prefixes or [""])
-
-
-def row(alert: AlertView) -> Sequence[object]:
-    standing = dict.fromkeys(alert.owed, "owed") | {d.channel: d.status for d in alert.deliveries}
-    deliveries = ", ".join(f"{channel} {status}" for channel, status in standing.items())
-    title, raised_at = clip(alert.title, 40), when(alert.raised_at)
-    return [_state(alert), alert.key, title, alert.repeats, deliveries, raised_at]
-
-
-def describe_counts(firing: dict[Severity, int]) -> str:
-    counts = ", ".join(f"{count:,} {severity}" for severity, count in firing.items() if count)
-    return f"Firing in all: {counts or 'none'}."
-
-
-def _state(alert: AlertView) -> str:
-    if alert.is_firing:
-        return f"{alert.severity} {'silenced' if alert.silenced_until else 'firing'}"
-    return f"{alert.severity} {'resolved' if alert.resolved_at else 'quiet'}"
-
-
-def _describe(alert: AlertDetail) -> list[str]:
-    facts = {
-        "key": alert.key,
-        "labels": ", ".join(f"{name}={value}" for name, value in alert.labels.items()),
-        "yet to be told": ", ".join(alert.owed),
-        "repeats": alert.repeats,
-        "resolved by": alert.resolved_by,
-        "silenced until": alert.silenced_until and when(alert.silenced_until),
-    }
-    heading = [f"{_state(alert)}: {alert.title}", *(f"{n}: {v}" for n, v in facts.items() if v)]
-    deliveries = [[d.channel, d.status, when(d.at), d.detail] for d in alert.deliveries]
-    timeline = [
-        [when(e.at), e.what, e.channel or e.severity, e.actor, e.detail] for e in alert.timeline
-    ]
-    blocks = [
-        heading,
-        alert.body.split("\n") if alert.body else None,
-        table(["CHANNEL", "STATUS", "SINCE", "DETAIL"], deliveries) if deliveries else None,
-        table(["WHEN", "WHAT", "SEVERITY OR CHANNEL", "BY", "DETAIL"], timeline)
-        if timeline
-        else None,
-    ]
-    return paragraphs(blocks)

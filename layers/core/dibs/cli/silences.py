@@ -7,9 +7,9 @@ from typing import Any
 
 from dibs.cli.alert_list import add_filters, wanted_labels
 from dibs.cli.commands import Commands, Exit, Failure, duration, show, table, utf8, when
-from dibs.client import Client, DibsError
+from dibs.client import Client
 from dibs.model.matching import listed
-from dibs.model.silences import Silence
+from dibs.model.silences import Silence, SilenceAnswer
 
 
 def register(commands: Commands) -> None:
@@ -24,12 +24,17 @@ def register(commands: Commands) -> None:
     parser.add_argument("--from", dest="starts_at", type=_time, metavar="TIME", help="default: now")
     parser.add_argument("--reason", type=utf8, metavar="TEXT", help="why it is set, or ended")
     parser.add_argument("--include-p0", action="store_true", help="mute P0 alerts too")
+    parser.add_argument(
+        "--dry-run", action="store_true", help="mute nothing, and name the keys that it matches"
+    )
     parser.add_argument("--end", metavar="ID", help="end a silence")
 
 
 def silence(options: Namespace) -> None:
     """Mute the alerts whose keys have a prefix or fit a pattern. With no arguments, list them."""
     client = Client()
+    if options.end and options.dry_run:
+        raise Failure("--dry-run is only for setting a silence. Nothing was ended.", Exit.USAGE)
     if options.end:
         client.end_silence(options.end, reason=options.reason)
         return show(options, {"id": options.end}, f"{options.end} has ended")
@@ -40,6 +45,7 @@ def silence(options: Namespace) -> None:
         "starts_at": options.starts_at,
         "reason": options.reason,
         "include_p0": options.include_p0,
+        "dry_run": options.dry_run,
     }
     if options.prefix is None and not any(terms.values()):
         found = client.silences()
@@ -49,16 +55,24 @@ def silence(options: Namespace) -> None:
         raise Failure(f"Say which keys and for how long, as in: {example}", Exit.USAGE)
     made = client.silence(options.prefix, options.duration, **terms)
     start = f" from {when(made.starts_at)}" if made.starts_at else ""
-    text = f"{_scope(made)} is muted{start} until {when(made.until)} ({made.id})"
-    return show(options, made, text, "" if options.json else _coverage(client, made))
+    period = f"muted{start} until {when(made.until)}"
+    if not options.dry_run:
+        return show(options, made, f"{_scope(made)} is {period} ({made.id})", _matches(made))
+    text = f"This is a dry run. {_scope(made)} would be {period}."
+    unnamed = made.matches - len(made.matching)
+    keys = [*made.matching, f"and {unnamed:,} more"] if unnamed else made.matching
+    return show(options, made, text, _matches(made), *(f"  {each}" for each in keys))
 
 
-def _coverage(client: Client, made: Silence) -> str:
-    try:
-        count = sum(map(made.covers, client.alerts(made.prefix, firing=True)))
-    except DibsError as error:
-        return f"It is set, but the alerts that it covers could not be counted. {error}"
-    return f"It covers {count:,} firing {'alert' if count == 1 else 'alerts'}."
+def _matches(made: SilenceAnswer) -> str:
+    if made.matches:
+        count = f"{'at least ' if made.may_match_more else ''}{made.matches:,}"
+        keys = "key" if made.matches == 1 else "keys"
+        return f"It matches {count} known {keys} ({made.matches_firing:,} firing)."
+    if made.may_match_more:
+        return "It matches none of the first keys, and there are too many to check them all."
+    p0 = "" if made.include_p0 else " A P0 counts only with --include-p0."
+    return f"It matches no key of the last 30 days, so check how it is written.{p0}"
 
 
 def _table(silences: list[Silence]) -> list[str]:

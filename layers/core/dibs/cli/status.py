@@ -11,7 +11,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
-from dibs.cli import alert_list
+from dibs.cli import alert_text
 from dibs.cli.commands import Commands, paragraphs, show, table, when
 from dibs.cli.jobs import job_row
 from dibs.cli.locks import holder_of
@@ -61,7 +61,7 @@ def status(options: Namespace) -> None:
     is_whole = options.all or options.json
     found = _read(client, is_whole=is_whole)
     rows = {name: each.items for name, each in found.items()}
-    firing = alert_list.describe_counts(client.alert_counts()) if rows.get("alerts") else ""
+    firing = alert_text.describe_counts(client.alert_counts()) if rows.get("alerts") else ""
     lines = _draw(found, firing, is_whole=is_whole)
     if sys.stdout.isatty() and not is_whole:
         lines = [clip(each, shutil.get_terminal_size().columns) for each in lines]
@@ -166,7 +166,7 @@ def _job_has_failed(job: JobView) -> bool:
 
 
 _SECTIONS = {
-    "alerts": Section(alert_list.HEADINGS, alert_list.row, lambda alert: alert.is_firing),
+    "alerts": Section(alert_text.HEADINGS, alert_text.row, lambda alert: alert.is_firing),
     "apps": Section(["APP", "SLUG", "LIVE", "BUILDING", "QUEUED", "LAST"], _app, _app_is_stuck),
     "jobs": Section(["JOB", "SCHEDULE", "WINDOW", "STATUS", "NEXT"], job_row, _job_has_failed),
     "checks": Section(["CHECK", "SCHEDULE", "WINDOW", "STATUS", "NEXT"], job_row, _job_has_failed),

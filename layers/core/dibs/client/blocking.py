@@ -80,6 +80,7 @@ class Client(holding.Claimant[Hold], Connections):
     unfreeze = called(calls.publishes.unfreeze)
 
     alert = called(calls.alerts.alert)
+    ack = called(calls.alerts.ack)
     resolve = called(calls.alerts.resolve)
     alerts = iterated(calls.alerts.alerts)
     alert_counts = called(calls.alerts.alert_counts)

@@ -158,7 +158,8 @@ def _add_alert_tools(mcp: MCPServer, client: Client) -> None:
     ) -> dict[str, Any]:
         """Mute alerts for a duration such as 2h, only when the user asks. P0s are still sent.
 
-        `prefix` is the start of a key, or a pattern.
+        `prefix` is the start of a key, or a pattern. `matches` counts the known keys that it
+        covers, and `matching` names some. If it matches none, tell the user: it may be misspelt.
         """
         with _explained():
             made = client.silence(

@@ -3,11 +3,13 @@
 import os
 from collections.abc import Mapping
 from datetime import datetime
+from typing import TypeVar, cast
 
-from dibs.client.api import NOT_DIBS, Api, delete, fetch, items, path_to, sendable
-from dibs.client.errors import Refused, Unreachable
+from dibs.client.api import NOT_DIBS, Api, delete, fetch, items, path_to, request, sendable
+from dibs.client.errors import DibsError, Refused, Unreachable
 from dibs.client.steps import Answer, Call, Length, NoAnswer, Send, Stream
 from dibs.model.alerts import (
+    Acknowledgement,
     AlertAnswer,
     AlertDetail,
     AlertPage,
@@ -21,8 +23,9 @@ from dibs.model.chat import slack_message
 from dibs.model.codec import encode
 from dibs.model.fields import Page
 from dibs.model.matching import listed
-from dibs.model.silences import Silence
+from dibs.model.silences import Silence, SilenceAnswer
 
+T = TypeVar("T")
 OneOrMore = list[str] | str
 
 # With a fallback set, give up on Dibs sooner, so that someone is told sooner.
@@ -38,13 +41,19 @@ def alert(
     dedupe_for: Length | None = None,
     body: str | None = None,
     labels: Mapping[str, str] | None = None,
+    dry_run: bool = False,
 ) -> Call[AlertAnswer]:
-    """Raise an alert. If Dibs is unreachable, it goes to `DIBS_FALLBACK_URL`, if set."""
+    """Raise an alert. If Dibs is unreachable, it goes to `DIBS_FALLBACK_URL`, if set.
+
+    A `dry_run` tells nobody. Its answer has the `channels` that take it, and what would be `held`.
+    """
     alert = {"key": key, "title": title, "severity": severity, "body": body, "labels": labels}
+    sent = {**alert, "dedupe_for": dedupe_for}
+    if dry_run:
+        return (yield from _dry_run(api, AlertAnswer, path_to("alerts"), sent))
     fallback = os.environ.get("DIBS_FALLBACK_URL", "").strip()
     patience = _PATIENCE_WITH_FALLBACK if fallback else None
     try:
-        sent = {**alert, "dedupe_for": dedupe_for}
         return (
             yield from fetch(api, AlertAnswer, "POST", path_to("alerts"), sent, patience=patience)
         )
@@ -58,9 +67,19 @@ def alert(
         return AlertAnswer(Outcome.ACCEPTED, Reason.FALLBACK)
 
 
-def resolve(api: Api, key: str, *, reason: str | None = None) -> Call[AlertAnswer]:
-    """End a key's window, and tell the channels that were told of it."""
-    body = {"key": key, "status": "resolved", "reason": reason}
+def ack(
+    api: Api, key: str, *, note: str | None = None, occurrence: str | None = None
+) -> Call[Acknowledgement]:
+    """Say that you have an alert. Given its `occurrence`, this is refused if it has fired since."""
+    body = {"key": key, "note": note, "occurrence": occurrence}
+    return fetch(api, Acknowledgement, "POST", path_to("alerts", "ack"), body)
+
+
+def resolve(
+    api: Api, key: str, *, reason: str | None = None, occurrence: str | None = None
+) -> Call[AlertAnswer]:
+    """End a key's window, and tell the channels that were told. `occurrence` is as for `ack`."""
+    body = {"key": key, "status": "resolved", "reason": reason, "occurrence": occurrence}
     return fetch(api, AlertAnswer, "POST", path_to("alerts"), body)
 
 
@@ -113,8 +132,12 @@ def silence(
     starts_at: datetime | None = None,
     reason: str | None = None,
     include_p0: bool = False,
-) -> Call[Silence]:
-    """Mute the alerts that fit all that is given. `prefix` may be a pattern, and `*` takes all."""
+    dry_run: bool = False,
+) -> Call[SilenceAnswer]:
+    """Mute the alerts that fit all that is given. `prefix` may be a pattern, and `*` takes all.
+
+    The answer says how many known keys it `matches`. A `dry_run` only does that.
+    """
     body = {
         "prefix": prefix,
         "duration": duration,
@@ -126,7 +149,9 @@ def silence(
         "reason": reason,
         "include_p0": include_p0,
     }
-    return fetch(api, Silence, "POST", path_to("silences"), body)
+    if dry_run:
+        return _dry_run(api, SilenceAnswer, path_to("silences"), body)
+    return fetch(api, SilenceAnswer, "POST", path_to("silences"), body)
 
 
 def silences(api: Api) -> Call[list[Silence]]:
@@ -142,6 +167,16 @@ def try_channels(api: Api, channel: str | None = None) -> Call[list[ChannelTest]
     path, body = path_to("channels", "test"), {"channel": channel}
     page = yield from fetch(api, Page[ChannelTest], "POST", path, body, patience=0, slow=True)
     return page.items
+
+
+def _dry_run(api: Api, kind: type[T], path: str, body: Mapping[str, object]) -> Call[T]:
+    answer = yield from request(api, "POST", path, body, query={"dry_run": "true"}, expects=kind)
+    if answer.status != 200:
+        raise DibsError(
+            f"{api.url} is too old to know dry runs, so this has really been done. "
+            "Resolve the alert or end the silence, and upgrade the stack."
+        )
+    return cast(T, answer.content)
 
 
 def _post(url: str, body: object) -> Call[str | None]:
