@@ -98,7 +98,7 @@ def test_an_alert_that_escalates_behind_the_dialog_needs_a_fresh_confirmation(pa
     expect(dialog).to_contain_text("P2")
     pager.fire(severity="P0", title="The zone is down")
     confirm(tab, "Resolve")
-    expect(dialog.get_by_role("alert")).to_contain_text("has changed")
+    expect(dialog.get_by_role("alert")).to_contain_text("has fired again")
     expect(dialog).to_contain_text("P0: “The zone is down”")
     expect(dialog.get_by_role("button", name="Back")).to_be_focused()
     assert pager.view()["is_firing"]

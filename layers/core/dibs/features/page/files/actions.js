@@ -3,6 +3,8 @@
 import { h } from "./dom.js";
 import { isRefusal } from "./session.js";
 
+const TYPING_PAUSE_MS = 300;
+
 // Not `randomUUID`, which a page on plain http lacks.
 const randomId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
@@ -11,17 +13,20 @@ const randomId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
  * a refresh cannot change what is confirmed.
  *
  * plan.title    names the action and its object
- * plan.subject  { seen, read(), gist(it) }: it is read again on confirming, and if its gist has
- *               changed, the dialog says so and asks again
+ * plan.subject  { seen, read(), gist(it) }: if Dibs refuses with `changed`, the dialog reads it
+ *               again, says so and asks again. Give `gist` where Dibs makes no such check: it is
+ *               then read on confirming, and its gist must be the same
  * plan.says     what will happen: paragraphs, or (values, subject) → paragraphs
  * plan.fields   [{ name, label, hint, type, value, required, check(value) → a refusal or nothing }]
+ * plan.preview  { body(values), says(answer), path }: a dry run, made whenever its body changes
  * plan.confirm  the word on its button; `isGrave` marks one that takes something away
- * plan.run      async (values, send) → the sentence that says what was done, or { text, isError }
+ * plan.run      async (values, send, subject) → what was done: a sentence, or { text, isError }
  */
 export function action(session, route, label, plan) {
   const open = () => {
     const values = Object.fromEntries((plan.fields ?? []).map((f) => [f.name, f.value ?? ""]));
     const dialog = { plan, route, values, subject: plan.subject?.seen, once: randomId() };
+    preview(session, dialog);
     session.show({ dialog, notice: null });
   };
   const props = { key: label, type: "button", "aria-label": `${label}: ${plan.title}`, click: open };
@@ -59,7 +64,9 @@ export function drawDialog(session) {
       h("h2", { id: "plan" }, plan.title),
       (plan.fields ?? []).map((each) => drawField(session, dialog, each)),
       says.filter(Boolean).map((each) => h("p", {}, each)),
-      error && !isAtField && h("p", { class: "error", role: "alert" }, error.message),
+      plan.preview && h("div", { class: "stack", role: "status" }, dialog.preview.shown),
+      error && !isAtField &&
+        h("p", { class: error.isChange ? "caution" : "error", role: "alert" }, error.message),
       h("div", { class: "buttons" },
         h("button", { type: "button", name: "back", autofocus: startsAtBack, click: back }, "Back"),
         h("button", { class: plan.isGrave ? "grave" : "primary", "aria-disabled": dialog.isBusy && "true", click },
@@ -75,6 +82,7 @@ function drawField(session, dialog, { name, label, hint, type = "text" }) {
   const input = ({ target }) => {
     Object.assign(dialog, { error: null, once: randomId() });
     dialog.values[name] = target[held];
+    preview(session, dialog);
     session.show({});
   };
   const note = `${name}-note`;
@@ -86,11 +94,30 @@ function drawField(session, dialog, { name, label, hint, type = "text" }) {
   );
 }
 
+const valuesOf = ({ values }) =>
+  Object.fromEntries(Object.entries(values).map(([name, each]) => [name, each.trim?.() ?? each]));
+
+function preview(session, dialog) {
+  if (!dialog.plan.preview) return;
+  const { path, body: bodyFor, says } = dialog.plan.preview;
+  const body = bodyFor(valuesOf(dialog));
+  const asked = JSON.stringify(body);
+  if (dialog.preview?.asked === asked) return;
+  const muted = (text) => h("p", { class: "muted" }, text);
+  // A late answer lands in an object that is no longer drawn.
+  const mine = (dialog.preview = { asked, shown: body && muted("Checking…") });
+  setTimeout(async () => {
+    if (!body || dialog.preview !== mine || session.dialog !== dialog) return;
+    const answer = session.request(`${path}?dry_run=true`, { method: "POST", body });
+    mine.shown = await answer.then(says, (error) => muted(error.message));
+    session.show({});
+  }, TYPING_PAUSE_MS);
+}
+
 async function confirm(session, dialog, form) {
   if (dialog.isBusy) return;
   const { plan } = dialog;
-  const trimmed = Object.entries(dialog.values).map(([name, v]) => [name, v.trim?.() ?? v]);
-  const values = Object.fromEntries(trimmed);
+  const values = valuesOf(dialog);
   dialog.error = firstFault(plan.fields ?? [], values);
   if (!dialog.error) {
     dialog.isBusy = true;
@@ -108,7 +135,7 @@ async function confirm(session, dialog, form) {
 
 /** Asks Dibs, since the view may be some seconds behind. */
 async function findChange(dialog) {
-  if (!dialog.plan.subject) return null;
+  if (!dialog.plan.subject?.gist) return null;
   const { read, gist } = dialog.plan.subject;
   const before = gist(dialog.subject);
   try {
@@ -121,13 +148,19 @@ async function findChange(dialog) {
 }
 
 /** Gives the error, if there is one. */
-async function run(session, { plan, route, once }, values) {
+async function run(session, dialog, values) {
+  const { plan, route, once } = dialog;
   const send = (path, body) => session.request(path, { method: route.split(" ")[0], body, once });
   try {
-    const said = await plan.run(values, send);
+    const said = await plan.run(values, send, dialog.subject);
     session.notice = typeof said === "string" ? { text: said } : said;
     return null;
   } catch (error) {
+    if (error.code === "changed" && plan.subject) {
+      dialog.subject = await plan.subject.read().catch(() => dialog.subject);
+      dialog.once = randomId();
+      return { message: error.message, isChange: true };
+    }
     const doubt = isRefusal(error) ? "" : " It may have been done, so look before you try again.";
     return { field: error.problem?.field, message: error.message + doubt };
   }

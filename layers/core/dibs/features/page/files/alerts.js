@@ -1,12 +1,10 @@
 // Alerts: what fires, who was told, and what happened to each key.
 
-import { action, WHY } from "./actions.js";
 import { h } from "./dom.js";
 import { linkTo, withQuery } from "./place.js";
-import { silenceAlert, silencesInForce } from "./silences.js";
-import {
-  ago, badge, buttons, by, code, count, exact, facts, loaded, paged, row, section,
-} from "./widgets.js";
+import { drawActions, testChannels } from "./responding.js";
+import { silencesInForce } from "./silences.js";
+import { ago, badge, by, code, count, exact, facts, loaded, paged, row, section } from "./widgets.js";
 
 const SEVERITIES = ["P0", "P1", "P2", "P3"];
 
@@ -54,8 +52,10 @@ function unheardAlarms(session) {
 
 const sum = (firing = {}) => Object.values(firing).reduce((a, b) => a + b, 0);
 
-const standing = (alert) =>
-  alert.is_firing ? alert.severity : alert.resolved_at ? "resolved" : "window ended";
+function standing({ is_firing, severity, resolved_at, lapses_at }) {
+  if (is_firing) return severity;
+  return resolved_at ? "resolved" : lapses_at ? "lapsed" : "window ended";
+}
 
 function drawSeverities(firing, params) {
   const chosen = params.severity?.split(",") ?? [];
@@ -82,82 +82,54 @@ function drawRow(session, alert) {
 }
 
 function drawFacts(alert) {
-  return facts(
-    code(alert.key),
-    !alert.is_firing && `was ${alert.severity}`,
-    ["raised ", ago(alert.raised_at)],
-    alert.repeats > 0 && count(alert.repeats, "repeat"),
-    alert.resolved_at && ["resolved ", ago(alert.resolved_at), by(alert.resolved_by)],
-    alert.until && ["window ends ", ago(alert.until)],
-    alert.silenced_until && [badge("silenced"), "ends ", ago(alert.silenced_until)],
-  );
+  const { acknowledged: ack, heard_at, lapses_at } = alert;
+  return [
+    facts(
+      code(alert.key),
+      !alert.is_firing && `was ${alert.severity}`,
+      ["began ", ago(alert.began_at ?? alert.raised_at)],
+      alert.repeats > 0 && count(alert.repeats, "repeat"),
+      (alert.repeats > 0 || lapses_at) && ["last heard ", ago(heard_at)],
+      alert.resolved_at && ["resolved ", ago(alert.resolved_at), by(alert.resolved_by)],
+      alert.until && ["window ends ", ago(alert.until)],
+      alert.silenced_until && [badge("silenced"), "ends ", ago(alert.silenced_until)],
+    ),
+    standing(alert) === "lapsed" && h("p", { class: "caution" },
+      "It lapsed ", ago(lapses_at), ". Its source went quiet without resolving it, so the problem may remain."),
+    ack && facts(
+      [badge("acknowledged"), `${ack.actor ?? "Someone"} has it`, ack.note && `: ${ack.note}`],
+      ago(ack.at),
+    ),
+  ];
 }
 
 const drawLabels = ({ labels }) =>
   h("div", { class: "card" },
     facts(...Object.entries(labels).map(([name, value]) => code(`${name}=${value}`))));
 
-/** How it stands with each channel. One that is being retried is owed too, and says why. */
-function channels({ deliveries, owed }) {
-  const untried = owed.filter((name) => !deliveries.some((each) => each.channel === name));
-  const lines = [...deliveries, ...untried.map((channel) => ({ channel, status: "owed" }))].map(
-    ({ channel, status, detail }) => [badge(status), channel, detail && `: ${detail}`],
-  );
-  return lines.length ? lines : ["No channel has been told."];
+/** How it stands with each channel. One that is held or being retried is owed too, and says why. */
+function channels({ deliveries, owed, held = [] }) {
+  const lines = new Map([
+    ...owed.map((channel) => [channel, [badge("owed"), channel]]),
+    ...deliveries.map(({ channel, status, detail }) =>
+      [channel, [badge(status), channel, detail && `: ${detail}`]]),
+    ...held.map((hold) => [hold.channel, [badge(hold.reason), hold.channel, whyHeld(hold)]]),
+  ]);
+  return lines.size ? [...lines.values()] : ["No channel has been told."];
+}
+
+function whyHeld({ reason, until, source }) {
+  return {
+    inhibited: [": held while ", h("a", { href: linkTo("alerts", source) }, source), " fires"],
+    delayed: [": to be told ", ago(until), ", unless someone takes it"],
+    flapping: [": to be told of the resolve ", ago(until)],
+  }[reason];
 }
 
 function drawHappening({ at, what, severity, channel, detail, actor }) {
-  return h("li", { key: `${at} ${what} ${channel} ${detail}`, class: "happening" },
+  return h("li", { class: "happening" },
     h("time", { class: "muted", datetime: at }, exact(at)),
     h("span", {}, [what, severity && `as ${severity}`, channel].filter(Boolean).join(" "),
       by(actor), detail && `: ${detail}`),
   );
-}
-
-function drawActions(session, alert) {
-  const subject = {
-    seen: alert,
-    read: () => session.request(withQuery("/v1/alert", { key: alert.key })),
-    gist: ({ severity, title, resolved_at }) =>
-      `${resolved_at ? "It is resolved, and was" : "It is"} a ${severity}: “${title}”.`,
-  };
-  return !alert.resolved_at && buttons(resolve(session, subject), silenceAlert(session, subject));
-}
-
-function resolve(session, subject) {
-  const { key } = subject.seen;
-  return action(session, "POST /v1/alerts", "Resolve", {
-    title: `Resolve ${key}`,
-    subject,
-    says: (_values, alert) => [
-      subject.gist(alert),
-      "This resolves it, and tells the channels that heard of it.",
-      "If its source raises it again, it fires again.",
-    ],
-    fields: [WHY],
-    confirm: "Resolve",
-    async run({ reason }, send) {
-      await send("/v1/alerts", { key, status: "resolved", reason: reason || undefined });
-      return `${key} is resolved.`;
-    },
-  });
-}
-
-function testChannels(session) {
-  return action(session, "POST /v1/channels/test", "Test channels", {
-    title: "Send a test alert",
-    fields: [{ name: "channel", label: "Channel", hint: "Leave it empty to test them all." }],
-    says: ({ channel }) => [
-      `This sends a real message to ${channel.trim() || "every channel"}. A pager will page.`,
-    ],
-    confirm: "Send",
-    async run({ channel }, send) {
-      const { items } = await send("/v1/channels/test", channel ? { channel } : {});
-      const said = items.map((it) => `${it.channel} ${it.ok ? "took it" : "failed"}: ${it.answer}`);
-      return {
-        text: said.join("\n") || "No channel is configured. Add one to dibs.toml, and push it.",
-        isError: !items.length || items.some((each) => !each.ok),
-      };
-    },
-  });
 }

@@ -3,7 +3,7 @@
 import { action, needsUnit, WHY } from "./actions.js";
 import { h } from "./dom.js";
 import { linkTo, path, withQuery } from "./place.js";
-import { ago, badge, buttons, count, empty, exact, facts, loaded, row } from "./widgets.js";
+import { ago, badge, buttons, code, count, empty, exact, facts, loaded, row } from "./widgets.js";
 
 export const silences = {
   title: "Silences",
@@ -40,7 +40,7 @@ function readable(pattern) {
 function subject({ prefix, match, exclude, labels, severity }) {
   const anyOf = (patterns) => [patterns].flat().join(" or ");
   const parts = [
-    prefix && (/[*?[]/.test(prefix) ? prefix : `${prefix}*`),
+    prefix && (/[*?]/.test(prefix) ? prefix : `${prefix}*`),
     match && anyOf([match].flat().map(readable)),
     exclude && `not ${anyOf(exclude)}`,
     ...Object.entries(labels ?? {}).map(([name, values]) => `${name}=${anyOf(values)}`),
@@ -121,11 +121,35 @@ function silencing(what, matcher, fields, includesP0) {
       `This mutes ${what(values)}, for ${values.duration}. What still fires then is sent.`,
       values.include_p0 ? "Even a P0 will page nobody." : "A P0 is still sent.",
     ],
+    preview: {
+      path: "/v1/silences",
+      // What it matches does not depend on how long it lasts.
+      body: ({ prefix, include_p0 }) =>
+        prefix === "" ? null : { ...matcher, prefix, include_p0, duration: "1h" },
+      says: drawMatches,
+    },
     confirm: "Silence",
     async run(values, send) {
       const body = { ...matcher, ...values, reason: values.reason || null };
-      const { until } = await send("/v1/silences", body);
-      return `Silenced until ${exact(until)}.`;
+      const made = await send("/v1/silences", body);
+      return { text: `Silenced until ${exact(made.until)}. ${matched(made)}`, isError: !made.matches };
     },
   };
+}
+
+function matched({ matches, matches_firing, may_match_more }) {
+  const keys = `${may_match_more ? "at least " : ""}${count(matches, "known key")}`;
+  if (matches) return `It matches ${keys} (${matches_firing.toLocaleString("en")} firing).`;
+  return may_match_more
+    ? "It matches none of the first keys, and there are too many to check them all."
+    : "It matches no key of the last 30 days.";
+}
+
+function drawMatches(answer) {
+  const unnamed = answer.matches - answer.matching.length;
+  return [
+    h("p", { class: !answer.matches && "caution" }, matched(answer)),
+    answer.matches > 0 && h("div", { class: "keys" },
+      facts(...answer.matching.map(code), unnamed > 0 && `and ${unnamed.toLocaleString("en")} more`)),
+  ];
 }

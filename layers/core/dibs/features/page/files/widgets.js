@@ -6,9 +6,9 @@ import { isRefusal } from "./session.js";
 
 const TONES = {
   good: ["succeeded", "delivered", "resolved", "live"],
-  busy: ["building", "running", "held"],
+  busy: ["building", "running", "held", "acknowledged"],
   bad: ["failed", "abandoned", "dead", "broken", "firing", "escalated", "overdue", "needs rerun", "P0", "P1"],
-  warn: ["missed", "owed", "retrying", "frozen", "paused", "P2"],
+  warn: ["missed", "owed", "retrying", "frozen", "paused", "lapsed", "P2"],
 };
 
 export const toneOf = (word) => Object.keys(TONES).find((t) => TONES[t].includes(word)) ?? "idle";
