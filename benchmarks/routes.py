@@ -142,6 +142,7 @@ class Driver:
         firing = [{"status": "firing", "labels": {"alertname": name}}]
         self.call("POST /v1/integrations/alertmanager", {"alerts": firing})
         self.call("GET /v1/alert", query=f"?key={name}")
+        self.call("POST /v1/alerts/ack", {"key": name})
         silence = self.call("POST /v1/silences", {"prefix": name, "duration": "1h"})
         self.call("GET /v1/silences")
         self.call("DELETE /v1/silences/{id}", id=silence["id"])

@@ -48,7 +48,9 @@ def publish(world, meter):
     losers.append(counted(meter, partial(ask, 409)))
     assert shop.finish(shop.starts[-1], url="https://shop.example.com").status == 200
     world.run_for("3m")
-    return [meter.counts - before - sum(heartbeats + losers, Counter())], heartbeats, losers
+    rest = meter.counts - before - sum(heartbeats + losers, Counter())
+    idle = counted(meter, lambda: world.run_for("13m"))  # A stack pays this with no publish too.
+    return [rest - idle], heartbeats, losers
 
 
 def run_job(world):
@@ -84,6 +86,8 @@ def show_others(world, meter):
         world.advance("3m")
     show("A whole run of a job", partial(run_job, world), then="1m")
     world.call("DELETE", "/v1/jobs/meter")
+    idle = counted(meter, lambda: world.run_for("1m"))
+    print(f"{'An idle minute':58}{described(idle)}")
     pager = Pager(world)
     pager.fire("warm-up", dedupe_for="1d")
     world.run_for("2m")

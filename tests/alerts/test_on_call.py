@@ -155,3 +155,26 @@ def test_an_index_that_shows_nothing_delays_no_alert_and_loses_none(world, pager
         del world.web.answers["ops"]
     world.run_for("70s")
     assert pager.told() == ["P2"]
+
+
+def test_a_key_that_may_not_list_alerts_learns_no_names_from_a_silence(world, pager):
+    pager.fire("db/up")
+    body = {"prefix": "db/", "duration": "1h"}
+    answer = world.post("/v1/silences?dry_run=true", body, key=world.key("silence"))
+    assert (answer["matches"], answer["matching"]) == (1, [])
+
+
+def test_the_second_of_two_colleagues_to_resolve_is_told_so(world, pager):
+    pager.fire()
+    body = {"key": "db", "status": "resolved", "occurrence": pager.view()["occurrence"]}
+    answers = [world.post("/v1/alerts", body) for _ in range(2)]
+    assert answers[0].status < 300 and answers[1].outcome == (409, "changed")
+
+
+def test_a_dry_run_of_a_repeat_answers_as_the_repeat_would(world, pager):
+    pager.fire()
+    pager.silence("db")
+    world.run_for("1m")
+    alert = {"key": "db", "title": "Slow"}
+    paths = ("/v1/alerts?dry_run=true", "/v1/alerts")
+    assert [world.post(path, alert)["reason"] for path in paths] == ["silenced"] * 2

@@ -28,6 +28,7 @@ CHECKS_ITSELF = {
     Limit.INBOXES: LEASES,
     Limit.ALERTS: [
         "POST /v1/alerts",
+        "POST /v1/alerts/ack",
         "POST /v1/integrations/alertmanager",
         "GET /v1/alerts",
         "GET /v1/alert",
@@ -116,7 +117,7 @@ def test_alerts_are_raised_resolved_read_and_counted_within_the_limit(quick):
         pager.resolve(each)
     with team.acting_as(key := team.key("db", "alert", alerts=["db/*"])):
         refused = [pager.fire("dbx"), pager.resolve("web/a"), quick.get("/v1/alert?key=web/a")]
-        assert [each.outcome for each in refused] == [FORBIDDEN] * 3
+        assert [each.outcome for each in (*refused, pager.ack("web/a"))] == [FORBIDDEN] * 4
         assert (pager.fire("db/a").status, quick.get("/v1/alert?key=db/a").status) == (200, 200)
     found = pages(quick, "/v1/alerts?limit=1", key["key"])
     assert sorted(i["key"] for page in found for i in page["items"]) == ["db/a", "db/b", "db/c"]

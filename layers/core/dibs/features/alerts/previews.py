@@ -5,6 +5,7 @@ from itertools import islice
 
 from msgspec import structs
 
+from dibs.features.alerts import silences
 from dibs.features.alerts.delivery import cases
 from dibs.features.alerts.delivery.decision import decide
 from dibs.features.alerts.delivery.state import Owed
@@ -29,6 +30,8 @@ def of_alert(services: Services, event: Event) -> AlertAnswer | Problem:
     names, taking = route(alert, config), takers(alert, config)
     answer = AlertAnswer(Outcome.ACCEPTED, reason, None, taking, bool(names and not taking))
     if reason is Reason.DUPLICATE:
+        if muted_until := silences.cached_muted_until(services, alert, now):
+            return AlertAnswer(Outcome.SUPPRESSED, Reason.SILENCED, muted_until, taking)
         return structs.replace(answer, outcome=Outcome.SUPPRESSED, until=key.window_until)
     for case in cases.read(services, [(name, alert.key) for name in names], [row]):
         name, case.key = case.row.name, key

@@ -171,6 +171,8 @@ def create_silence(
         raise request.grant.out_of_limits()
     silence.actor = request.grant.actor
     answer = previews.of_silence(services, silence)
+    if not request.grant.has(Scope.READ, Scope.ALERT):
+        answer.matching = []
     if query.dry_run:
         return Reply(200, answer)
     silences.add(services, silence, request.actor(body.reason))

@@ -139,6 +139,8 @@ class Key(Struct, kw_only=True):
             return KEY_REUSED if earlier.fingerprint != event.fingerprint else None
         if refusal := self._has_changed(event):
             return refusal
+        if event.expects and self.resolve:
+            return problem(Code.CHANGED, "That alert was resolved since you read it. Look again.")
         if event.starts_at and self.starts_at:
             is_current = event.starts_at >= self.starts_at or (
                 event.ends_at is not None and event.ends_at > self.starts_at
