@@ -220,7 +220,7 @@ TEXTS = {
 
 
 @pytest.mark.parametrize("text", TEXTS.values(), ids=TEXTS)
-def test_an_alert_fits_with_its_receipts_and_what_is_owed(world, text):
+def test_an_alert_fits_with_its_deliveries_and_what_is_owed(world, text):
     channels = {name(): channel("ops") for _ in range(MOST_CHANNELS - 1)}
     world.configure(channels=channels | {name(): channel("down")})
     world.web.answers["down"] = 503
@@ -229,7 +229,7 @@ def test_an_alert_fits_with_its_receipts_and_what_is_owed(world, text):
         ok(pager.fire(key, "P0", title=text(500), body=text(8000), labels=labels(text)))
         world.run_for("10s")
         ok(pager.resolve(key))
-    assert {"alert", "receipts", "owed", "channel"} <= set(world.largest)
+    assert {"alert", "delivery", "owed", "channel"} <= set(world.largest)
 
 
 @pytest.mark.parametrize("text", TEXTS.values(), ids=TEXTS)

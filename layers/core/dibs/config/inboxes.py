@@ -82,6 +82,8 @@ class Check(Scheduled, kw_only=True):
     within: Duration = Duration(minutes=5)
 
     def __post_init__(self) -> None:
+        if not self.url:
+            raise Invalid("url", "is required: it is what Dibs calls to have the mail sent")
         super().__post_init__()
         if self.catch_up:
             raise Invalid("catch_up", "is for jobs, since a check can only try the mail of today")

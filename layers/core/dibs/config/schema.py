@@ -8,7 +8,7 @@ from msgspec import Meta, field, structs
 from dibs.config.channels import MOST_CHANNELS, ConfiguredChannel, Watchdog
 from dibs.config.inboxes import MOST_INBOXES, Check, Inbox
 from dibs.config.inhibit import MOST_INHIBIT_RULES, InhibitRule
-from dibs.config.jobs import E2B, MOST_SCHEDULED, Scheduled
+from dibs.config.jobs import E2B, MOST_SCHEDULED, ConfiguredJob
 from dibs.config.publishes import Claims, CodeBuildOrchestrator, Orchestrator
 from dibs.config.section import Section
 from dibs.config.subscribers import MOST_SUBSCRIBERS, Subscriber
@@ -28,7 +28,7 @@ class Config(Section, kw_only=True, dict=True):
     subscribers: Annotated[dict[Name, Subscriber], Meta(max_length=MOST_SUBSCRIBERS)] = {}
     watchdog: Watchdog | None = None
     sandboxes: E2B | None = None
-    jobs: Annotated[dict[Name, Scheduled], Meta(max_length=MOST_SCHEDULED)] = {}
+    jobs: Annotated[dict[Name, ConfiguredJob], Meta(max_length=MOST_SCHEDULED)] = {}
     inboxes: Annotated[dict[Name, Inbox], Meta(max_length=MOST_INBOXES)] = {}
     checks: Annotated[dict[Name, Check], Meta(max_length=MOST_SCHEDULED)] = {}
     trust: Annotated[dict[Name, TrustRule], Meta(max_length=MOST_RULES)] = {}

@@ -1,7 +1,7 @@
 """Jobs and their runs."""
 
 from datetime import datetime, timedelta
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from msgspec import Meta, Struct
 
@@ -10,6 +10,7 @@ from dibs.model.claims import Attempt, Timing
 from dibs.model.codec import Invalid, narrowed
 from dibs.model.durations import Duration
 from dibs.model.fields import Choice, Input, line
+from dibs.model.problems import Problem
 from dibs.model.schedules import Schedule, Zone
 
 HISTORY_KEPT_FOR = Duration(days=90)
@@ -44,6 +45,10 @@ class Terms(Schedule, kw_only=True):
 
 
 class RunRequest(Terms, kw_only=True):
+    """A job that dibs.toml declares needs no terms here, and runs by the declared ones."""
+
+    may_be_absent: ClassVar[bool] = True
+
     scheduled_at: Time | None = None
     host_tz: Zone | None = None
     """The zone of `cron` if there is no `tz`. It is refused if the job has another."""
@@ -117,6 +122,8 @@ class Run(Attempt, kw_only=True):
     host: str | None = None
     started_by_dibs: bool = False
     """It was asked for with a key, and Dibs called the job's URL."""
+    pinged: bool = False
+    """It was reported to the job's ping URL, and so held no claim."""
 
     @property
     def revocable_by(self) -> tuple[str, ...]:
@@ -126,6 +133,25 @@ class Run(Attempt, kw_only=True):
 class HeldRun(Run, kw_only=True):
     token: str
     timing: Timing
+    terms: Terms | None = None
+    """Those that dibs.toml declares, by which it runs whatever the request said."""
+    timeout: Duration | None = None
+    """The one that dibs.toml declares. The holder keeps to it."""
+    warning: str | None = None
+    """How the request disagreed with dibs.toml. Show it to a person."""
+
+
+class RunPreview(Struct, omit_defaults=True):
+    """What a claim would do now."""
+
+    terms: Terms
+    next_windows: list[datetime]
+    """The next few, owed ones first."""
+    window: datetime | None = None
+    """The one that would run."""
+    skipped: Problem | None = None
+    """Otherwise, why none would."""
+    warning: str | None = None
 
 
 class Window(Struct):
@@ -149,10 +175,11 @@ class JobView(Struct):
     paused: Pause | None = None
     owed: list[Span] = []
     """What `catch_up` has yet to run, oldest first."""
-    other_schedules: list[Schedule] = []
-    """Those that take turns with this one, under the same name."""
     current_window: datetime | None = None
     last_ran_at: datetime | None = None
     """When a run last started. `last` may be a miss, which had none."""
     failed: list[Span] = []
     """With `catch_up`: the windows that have failed for good, and have yet to be rerun."""
+    is_declared: bool = False
+    """It is in dibs.toml with no `url`, so something else runs it."""
+    timeout: Duration | None = None

@@ -67,6 +67,13 @@ class Problem(Struct, kw_only=True, omit_defaults=True):
     warn: bool = False
     """This is no ordinary skip, so show `detail` to a person."""
     run_id: str | None = None
+    window_start: datetime | None = None
+    """With a skipped tick: its window, which lasts until `window_end`."""
+    window_end: datetime | None = None
+    window_status: str | None = None
+    """With `already_ran`: how the window's last run ended, or `missed` if it had none."""
+    retries: int | None = None
+    """With a skipped tick: the job's, which dibs.toml may declare."""
     expires_at: datetime | None = None
     near_misses: list[NearMiss] | None = None
     not_issued: bool = False

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, ClassVar
 from zoneinfo import ZoneInfo
 
 from msgspec import Meta
@@ -19,39 +19,61 @@ _CRON_GRACE = timedelta(minutes=5)
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MINUTE = timedelta(minutes=1)
 _LONGEST_GAP = timedelta(days=366 * 40)
+_MOST_CRONS = 10
 
+Cron = Annotated[str, Meta(min_length=1, max_length=LONGEST_CRON)]
 Zone = Annotated[str, shaped(r"[\w+-][\w/+-]{0,63}", "a time zone such as Europe/Paris")]
 
 
 class Schedule(Input, kw_only=True, omit_defaults=True):
+    may_be_absent: ClassVar[bool] = False
+
     every: Duration | None = None
-    cron: Annotated[str, Meta(min_length=1, max_length=LONGEST_CRON)] | None = None
+    cron: Cron | Annotated[list[Cron], Meta(min_length=1, max_length=_MOST_CRONS)] | None = None
+    """With a list, a window starts whenever any of them comes up."""
     tz: Zone | None = None
 
     def __post_init__(self) -> None:
-        if (self.every is None) == (self.cron is None):
+        if (self.every and self.cron) or not (self.has_schedule or self.may_be_absent):
             raise Invalid("every", "or `cron` is required, and only one of the two")
         if self.cron:
-            self._read_cron(self.cron)
-        if self.every and self.tz:
+            self._read_crons()
+        if self.tz and not self.cron:
             raise Invalid("tz", "goes with `cron`; the windows of `every` are counted in UTC")
         if self.every and self.every < timedelta(seconds=1):
             raise Invalid("every", "must be at least 1s")
 
-    def _read_cron(self, written: str) -> None:
-        zone, text = split_zone(written)
-        if zone and self.tz and zone != self.tz:
-            raise Invalid("tz", f"is {self.tz}, but `cron` names {zone}; give only one of the two")
-        self.tz = self.tz or zone
-        word, _, length = text.partition(" ")
-        if word.lower() == "@every":
+    @property
+    def has_schedule(self) -> bool:
+        return bool(self.every or self.cron)
+
+    @property
+    def crons(self) -> list[str]:
+        return [self.cron] if isinstance(self.cron, str) else self.cron or []
+
+    def _read_crons(self) -> None:
+        texts = [self._without_zone(each) for each in self.crons]
+        for word, _, length in (text.partition(" ") for text in texts):
+            if word.lower() != "@every":
+                continue
+            if len(texts) > 1:
+                raise Invalid("cron", "has an `@every` among others; give it a job of its own")
             try:
                 self.every, self.cron = Duration.parse(length), None
             except ValueError as error:
                 raise Invalid("cron", f"has an `@every` that {error}") from None
-        else:
-            self.cron = standard(text)
-            _check_cron(self.cron, self.tz)
+            return
+        crons = sorted(set(map(standard, texts)))
+        for each in crons:
+            _check_cron(each, self.tz)
+        self.cron = crons if len(crons) > 1 else crons[0]
+
+    def _without_zone(self, written: str) -> str:
+        zone, text = split_zone(written)
+        if zone and self.tz and zone != self.tz:
+            raise Invalid("tz", f"is {self.tz}, but `cron` names {zone}; give only one of the two")
+        self.tz = self.tz or zone
+        return text
 
     def window_at(self, scheduled_at: datetime) -> datetime:
         if self.every:
@@ -62,8 +84,7 @@ class Schedule(Input, kw_only=True, omit_defaults=True):
     def window_after(self, moment: datetime) -> datetime:
         if self.every:
             return _EPOCH + ((moment - _EPOCH) // self.every + 1) * self.every
-        assert self.cron
-        return _next_fire(self.cron, self.tz, moment)
+        return min(_next_fire(each, self.tz, moment) for each in self.crons)
 
     def window_before(self, moment: datetime) -> datetime:
         if self.every:
@@ -79,7 +100,8 @@ class Schedule(Input, kw_only=True, omit_defaults=True):
         return is_alike and is_same_zone(self.tz or "UTC", other.tz or "UTC")
 
     def describe(self) -> str:
-        return f"every {self.every}" if self.every else f"`{self.cron}` in {self.tz or 'UTC'}"
+        crons = " and ".join(f"`{each}`" for each in self.crons)
+        return f"every {self.every}" if self.every else f"{crons} in {self.tz or 'UTC'}"
 
     @property
     def usual_grace(self) -> timedelta:

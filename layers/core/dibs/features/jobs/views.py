@@ -42,7 +42,6 @@ def view_of(services: Services, job: Job, configured: Configured) -> JobView | N
         owed=job.owed_at(now),
         current_window=job.terms.window_at(now),
         last_ran_at=max(filter(None, starts), default=None),
-        other_schedules=job.other_schedules,
         failed=job.failed_at(now),
     )
 
