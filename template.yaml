@@ -481,6 +481,8 @@ Resources:
         StartJob: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/jobs/{job}/start"}}
         PauseJob: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: PUT, Path: "/v1/jobs/{job}/pause"}}
         ResumeJob: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/jobs/{job}/pause"}}
+        PreviewRun: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/jobs/{job}/dry-run"}}
+        DropOwed: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/jobs/{job}/owed"}}
         DeleteJob: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/jobs/{job}"}}
         PutWorkspace: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: PUT, Path: "/v1/workspaces/{id}"}}
         DeleteWorkspace: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/workspaces/{id}"}}

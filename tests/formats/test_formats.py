@@ -48,13 +48,14 @@ def requeue(world, samples):
 
 
 def is_within(old, new):
-    """Whether `new` has all that `old` has. A later release may add to it."""
+    """Whether `new` has all that `old` has. Only a job's empty `other_schedules` has gone."""
     if isinstance(old, str) and old[:1] in "{[" and old != new:
         return is_within(json.loads(old), json.loads(new))
     if isinstance(old, dict):
         if "SS" in old:
             return set(old["SS"]) == set(new["SS"])
-        return all(key in new and is_within(value, new[key]) for key, value in old.items())
+        kept = {key: value for key, value in old.items() if (key, value) != ("other_schedules", [])}
+        return all(key in new and is_within(value, new[key]) for key, value in kept.items())
     if isinstance(old, list):
         return len(old) == len(new) and all(map(is_within, old, new))
     return old == new

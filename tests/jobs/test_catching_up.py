@@ -22,12 +22,10 @@ def test_missed_windows_run_oldest_first_and_the_alert_waits_for_the_last(meter)
     ("before", "after", "windows"),
     [
         (PLAIN, BILLING, ["12:40"]),
-        (BILLING, PLAIN, ["12:40"]),
-        ({**BILLING, "cron": "*/5 * * * *"}, BILLING, ["12:40"]),
         ({**PLAIN, "catch_up": "15m"}, {**PLAIN, "catch_up": "15m"}, ["12:30", "12:40"]),
     ],
 )
-def test_nothing_is_owed_from_other_terms_or_from_too_long_ago(meter, before, after, windows):
+def test_nothing_is_owed_from_before_catch_up_or_from_too_long_ago(meter, before, after, windows):
     meter.run(**before)
     meter.go_to(today("12:40"))
     assert (meter.drain(**after), meter.told("missed")) == (windows, ["P2", "resolved"])

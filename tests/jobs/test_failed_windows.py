@@ -24,6 +24,7 @@ def two_failed(meter):
 
 def test_each_is_listed_and_told_until_it_is_rerun(meter, two_failed):
     assert [each["start"][11:16] for each in meter.view()["failed"]] == ["12:10", "12:30"]
+    meter.go_to(today("13:57"))
     assert today("12:30") in bodies(meter)[-1]
     command = f"dibs run meter --cron '*/10 * * * *' --tz UTC --window {today('12:10')} --"
     assert command in bodies(meter)[-1]
@@ -37,7 +38,7 @@ def test_the_alert_ends_once_the_last_is_older_than_catch_up(meter, two_failed):
     meter.go_to(today("14:29"))
     assert (len(meter.view()["failed"]), meter.told("failed")[-1]) == (1, "P2")
     meter.drain(**BILLING)
-    meter.world.run_for("3m")
+    meter.go_to(today("14:45"))
     assert (meter.view()["failed"], meter.told("failed")[-1]) == ([], "resolved")
 
 

@@ -15,7 +15,7 @@ from dibs.model.jobs import Pause, Terms
 RULES = [
     lambda job, now: job.pause(Pause(now, None)),
     *[lambda job, now: job.resume(now)] * 3,
-    *[lambda job, now: job.notice_missed(now)] * 2,
+    *[lambda job, now: job.watch(now)] * 2,
     lambda job, now: job.retire(now),
 ]
 

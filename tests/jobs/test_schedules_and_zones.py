@@ -79,23 +79,20 @@ def test_a_rolling_release_and_its_rollback_stay_quiet(meter, minutes_released):
     assert meter.world.web.at("ops") == []
 
 
-def test_schedules_that_take_turns_are_named_until_one_goes(meter):
-    tick_for(meter, 30, NEW, OLD)
-    (alert,) = meter.world.web.at("ops")
-    assert OLD["cron"] in alert.data["body"] and NEW["cron"] in alert.data["body"]
-    assert len(meter.view()["other_schedules"]) == 1
-    tick_for(meter, 10, OLD)
-    assert meter.told("schedules") == ["P2", "resolved"]
+def test_each_change_of_schedule_is_in_the_event_log(meter):
+    tick_for(meter, 2, OLD)
+    tick_for(meter, 4, NEW)
+    (change,) = [e for e in meter.world.get("/v1/events")["items"] if e["action"] == "job.schedule"]
+    assert f"from `{OLD['cron']}` in UTC to `{NEW['cron']}` in UTC" in change["detail"]
 
 
-def test_a_second_line_that_always_loses_the_window_is_named_too(meter):
-    for _ in range(3 * 24):
-        meter.run(cron="0 * * * *")
-        if meter.world.clock.now().hour == 13:
-            assert meter.run(cron="0 13 * * *") == "already_ran"
-        meter.world.advance("1h")
-    assert meter.told("schedules") == ["P2"]
-    assert "0 13 * * *" in meter.world.web.at("ops")[0].data["body"]
+def test_a_job_with_two_expressions_runs_at_both_times_and_misses_either(meter):
+    both = {"cron": ["30 17 * * *", "0 12 * * *"]}
+    assert meter.drain(**both) == ["12:00"]
+    meter.go_to("2027-01-04T17:30:00Z")
+    assert meter.drain(cron=both["cron"][::-1]) == ["17:30"]
+    meter.go_to("2027-01-05T12:06:00Z")
+    assert meter.told("missed") == ["P2"]
 
 
 def test_a_tick_that_loses_to_another_schedule_is_told_of_both(meter):
@@ -104,26 +101,6 @@ def test_a_tick_that_loses_to_another_schedule_is_told_of_both(meter):
     refusal = meter.claim(cron="0 3 * * *")
     assert (refusal["code"], refusal["warn"]) == ("already_ran", True)
     assert "every 10s" in refusal["detail"] and "0 3 * * *" in refusal["detail"]
-
-
-def test_the_other_schedule_is_named_as_soon_as_one_has_come_back(meter):
-    meter.run(every="10s")
-    meter.run(cron="0 3 * * *")
-    assert meter.view()["other_schedules"] == []
-    meter.run(every="10s")
-    assert meter.view()["other_schedules"] == [{"cron": "0 3 * * *"}]
-    meter.world.run_for("3m")
-    (missed,) = meter.world.web.at("ops")
-    assert "0 3 * * *" in missed.data["body"]
-
-
-@pytest.mark.parametrize("pause", ["10s", "1m"])
-def test_short_schedules_that_take_turns_alert_within_five_rounds(meter, pause):
-    for _ in range(5):
-        meter.run(every="10s")
-        meter.run(every="15s")
-        meter.world.advance(pause)
-    assert meter.told("schedules") == ["P2"]
 
 
 def test_a_job_moves_to_another_zone_when_its_refusals_say(meter):

@@ -5,6 +5,7 @@ from collections import Counter
 from datetime import datetime, timedelta
 from itertools import count
 
+from dibs.features.jobs.conditions import conditions
 from dibs.features.jobs.rows import JobRow
 from dibs.model.ids import new_id, nonce_of
 from dibs.model.jobs import RunStatus
@@ -35,7 +36,9 @@ class Account:
         ]
 
     def note(self, old, new, now, reruns):
-        self.first = self.first or new.owes_from
+        if self.first is None:
+            is_ticked = new.running and not new.running.by_hand
+            self.first = new.running.window_start if is_ticked else new.windows.next
         if new.paused and not old.paused:
             self.pauses.append([new.paused.since, None])
         elif old.paused and not new.paused:
@@ -51,11 +54,11 @@ class Account:
                 self.failed.add(run.window_start)
         for window in self.failed - self.successes.keys():
             if window >= max(self.first, now + _SLACK - _CATCH_UP):
-                is_listed = any(each.start <= window < each.end for each in new.failed_at(now))
-                is_open = is_listed and RunStatus.FAILED in new.alerting
+                is_listed = any(each.start <= window < each.end for each in new.windows.failed)
+                is_open = is_listed and RunStatus.FAILED in conditions(new)
                 require(is_open, "a failed window stays listed, with its alert open", window)
-        if new.owed_at(now + _SLACK):
-            require(RunStatus.MISSED in new.alerting, "an owed window keeps its alert open")
+        if new.terms and any(new.windows.owed_starts(new.terms, now + _SLACK - _CATCH_UP)):
+            require(RunStatus.MISSED in conditions(new), "an owed window keeps its alert open")
 
     def _note_start(self, run, old):
         window = run.window_start

@@ -6,6 +6,8 @@ from base64 import b64decode, b64encode
 # Rows cannot be read without these very bytes. Deflate counts back from the end, so a new format
 # may add to the start, as format 3 did with the first lines, and must change nothing else.
 _DICTIONARY = (
+    b'"starter":"declared","setbacks":{"reviewed_at":"windows":{"next":"Z","recent":[["'
+    b'"started_by_dibs":false,"pinged":false}'
     b'"stopped_by":null,"host":"started_by_dibs":false,"key_id":null,"actor":null,"key_makers":[],'
     b'"cancel_requested":false,"reason":"doubt":"ended_by_timeout":true,"revision":"'
     b'"key_id":"key_06","actor":" in  (via trust.-ci)","key_makers":["trust.-ci@17"],"app":"'

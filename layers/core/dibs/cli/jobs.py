@@ -56,7 +56,6 @@ def show_job(options: Namespace) -> None:
     facts = {
         "Job": job.job,
         "Schedule": terms.describe(),
-        "Other schedules": ", ".join(each.describe() for each in job.other_schedules),
         "Started by": "Dibs" if job.is_configured else "its callers",
         "Idempotent": terms.idempotent and "yes",
         "Retries": terms.retries,

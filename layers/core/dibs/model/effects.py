@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import Struct
 
 from dibs.model.alerts import Severity
+from dibs.model.durations import Duration
 from dibs.model.events import Kind, LoggedEvent
 from dibs.model.verify import is_verify_key, is_verify_name
 
@@ -63,8 +64,12 @@ class OwnAlert(Effect, kw_only=True, tag="OwnAlert"):
     severity: Severity = Severity.P2
     title: str | None = None
     body: str | None = None
+    window: Duration | None = None
+    """For how long it is deduped, if not for the usual time."""
     is_paced: bool = False
-    """Its sender spaces out the repeats, each of which has news, so they are not deduped."""
+    """Only on what 0.2.0 queued. Its sender spaced out the repeats, so they are not deduped."""
+    restates: str | None = None
+    """It has no news for a key whose last alert has an id that starts with this."""
 
     @property
     def lane(self) -> Lane:

@@ -1,5 +1,7 @@
 """What happens to a key with no caller waiting."""
 
+from datetime import timedelta
+
 from dibs.features.alerts.actions import Intake
 from dibs.features.alerts.delivery.format2 import LateResolve
 from dibs.features.alerts.effects import Record, notifications
@@ -9,6 +11,8 @@ from dibs.model.alerts import Alert, State
 from dibs.model.durations import Duration
 from dibs.model.effects import OwnAlert
 from dibs.runtime.services import Services
+
+_RETOLD_AFTER = timedelta(days=7)
 
 
 def record_events(services: Services, effect: Record) -> None:
@@ -30,9 +34,17 @@ def own_alert(services: Services, effect: OwnAlert) -> None:
         event = Event(
             id=effect.id, state=State.FIRING, alert=alert, at=effect.at, source_resolves=True
         )
-        if effect.is_paced:
-            event.window = Duration(seconds=1)
-    Intake(services, is_live=False).take(event)
+        event.window = Duration(seconds=1) if effect.is_paced else effect.window or event.window
+    if not (effect.restates and _has_told(services, effect.key, effect.restates)):
+        Intake(services, is_live=False).take(event)
+
+
+def _has_told(services: Services, name: str, id_prefix: str) -> bool:
+    """Old news is told again each week, which keeps it firing, unless a person has resolved it."""
+    key = services.table.read(AlertRow.named(name)).load()
+    if not (key.event and key.event.id.startswith(id_prefix)):
+        return False
+    return bool(key.resolve) or services.clock.now() < key.event.at + _RETOLD_AFTER
 
 
 def sweep_key(services: Services, row: AlertRow) -> None:

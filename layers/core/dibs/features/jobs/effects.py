@@ -52,7 +52,7 @@ class CatchUp(Effect, kw_only=True, tag="CatchUp"):
 def starts_between(old: Job, new: Job, start: type[StartScheduled]) -> Iterator[Effect]:
     yield from (start.of(run) for run in new.unconfirmed if not old.find(run.id))
     last = new.find(old.running.id) if old.running and not new.running else None
-    if last and last.finished_at and new.starter is Starter.TICK and not new.failure:
-        following = new.oldest_to_run(last.finished_at)
+    if last and last.finished_at and new.terms and new.starter is Starter.TICK and not new.retry:
+        following = new.oldest_to_run(new.terms, last.finished_at)
         if following and following <= last.finished_at:
             yield CatchUp(id=f"catch-up-{last.id}", name=new.name)

@@ -18,8 +18,13 @@ def events_between(old: Job, new: Job, kind: Kind) -> Iterator[LoggedEvent]:
         )
 
     for run in new.holders:
-        if run.by_hand and run.started_at and not old.find(run.id):
+        if old.find(run.id) or not run.started_at:
+            continue
+        if run.by_hand:
             yield event("job.rerun", run, run.started_at)
+        elif old.terms and new.terms and not old.terms.has_windows_of(new.terms):
+            change = f"from {old.terms.describe()} to {new.terms.describe()}"
+            yield event("job.schedule", run, run.started_at, change)
     for run in new.ended_since(old):
         if run.finished_at and run.status is not RunStatus.SUCCEEDED:
             stop = run.stopped_by and f"stopped by {run.stopped_by}"

@@ -12,8 +12,14 @@ class Starter(StrEnum):
     CALLER = "caller"
     TICK = "tick"
     """Dibs starts the run from dibs.toml."""
+    DECLARED = "declared"
+    """A caller starts the run, on the terms of dibs.toml."""
     RECONCILER = "reconciler"
     """Its windows are shorter than its period, so those with no run are not missed."""
+
+    @property
+    def is_configured(self) -> bool:
+        return self in (Starter.TICK, Starter.DECLARED)
 
 
 class WindowRequest(ClaimRequest[Run], kw_only=True):

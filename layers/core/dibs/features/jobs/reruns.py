@@ -32,9 +32,17 @@ class LateRunRow(Row):
 def run_by_hand(
     services: Services, row: JobRow, request: WindowRequest, window: datetime, *, again: bool
 ) -> Run | Problem:
+    row = services.table.read(row)
+    rule = rerunning(services, row, request, window, again=again)
+    return engine.change(services, row, rule, pointing_to_late_runs(services))
+
+
+def rerunning(
+    services: Services, row: JobRow, request: WindowRequest, window: datetime, *, again: bool
+) -> engine.Rule[Job, Run | Problem]:
+    """The rule for a row that has been read."""
     _check_window(request, window, again=again)
     request.attempt.by_hand = True
-    row = services.table.read(row)
     seen = row.load()
     success = _success_of(services.table, row, seen, window)
 
@@ -55,7 +63,7 @@ def run_by_hand(
         job.repeat_id = untouched.attempt.id if success else None
         return untouched.attempt
 
-    return engine.change(services, row, rule, pointing_to_late_runs(services))
+    return rule
 
 
 def pointing_to_late_runs(services: Services) -> engine.Prepare[Job]:
@@ -94,10 +102,8 @@ def _success_of(table: Table, row: JobRow, job: Job, window: datetime) -> Run | 
     pointers = table.parts(LateRunRow, row.pk, Row.sk.startswith(f"{window.timestamp()} "))
     late = (history.find(table, row, job, each.sk.split()[1]) for each in pointers)
     runs = (job.latest, *job.ended, *_in_turn(table, row, window), *late)
-    return next(
-        (r for r in runs if r and r.window_start == window and r.status is RunStatus.SUCCEEDED),
-        None,
-    )
+    claimed = (run for run in runs if run and run.window_start == window and not run.pinged)
+    return next((run for run in claimed if run.status is RunStatus.SUCCEEDED), None)
 
 
 def _in_turn(table: Table, row: JobRow, window: datetime) -> Iterator[Run]:
@@ -107,5 +113,5 @@ def _in_turn(table: Table, row: JobRow, window: datetime) -> Iterator[Run]:
         if until and each.sk > until:
             return
         yield (run := each.load(Run))
-        if until is None and run.started_at and run.window_start > window:
+        if until is None and not run.pinged and run.started_at and run.window_start > window:
             until = id_at(run.started_at + _ID_DISORDER, "")

@@ -1,7 +1,7 @@
 """The Jobs section of the API."""
 
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 
 from msgspec import structs
@@ -9,14 +9,13 @@ from msgspec import structs
 from dibs.claims import engine, replies
 from dibs.claims.replies import FOR_HOLDERS
 from dibs.claims.tokens import with_token
-from dibs.features.jobs import actions, views
+from dibs.features.jobs import actions, ticks, views
 from dibs.features.jobs.requests import Starter, request_for
-from dibs.features.jobs.reruns import FURTHEST_AHEAD, run_by_hand
+from dibs.features.jobs.reruns import run_by_hand
 from dibs.features.jobs.rows import JobRow
 from dibs.features.jobs.rules import Job
-from dibs.features.jobs.scheduler import follow_config
+from dibs.features.jobs.scheduler import following
 from dibs.model.claims import Finish, Heartbeat, HeartbeatAnswer
-from dibs.model.codec import Invalid
 from dibs.model.events import Actor
 from dibs.model.fields import Page, PageQuery, ReasonQuery
 from dibs.model.jobs import (
@@ -25,6 +24,7 @@ from dibs.model.jobs import (
     Pause,
     PauseRequest,
     Run,
+    RunPreview,
     RunRequest,
     RunStatus,
     StartRequest,
@@ -33,7 +33,6 @@ from dibs.model.keys import Scope
 from dibs.model.limits import Limit
 from dibs.model.listing import Listing, ListQuery
 from dibs.model.problems import Code, Problem, StoreUnreachable, problem
-from dibs.model.verify import is_verify_name
 from dibs.runtime.http.routing import IDEMPOTENT, Reply, Request, Router
 from dibs.runtime.services import Services
 
@@ -42,7 +41,6 @@ router = Router()
 _JOB = "/v1/jobs/{job}"
 _RUN = _JOB + "/runs/{id}"
 _READERS = [Scope.READ, Scope.JOB]
-_FURTHEST_BEHIND = timedelta(days=3650)
 
 
 @router.route(
@@ -54,35 +52,31 @@ _FURTHEST_BEHIND = timedelta(days=3650)
 )
 def claim_run(services: Services, request: Request, body: RunRequest) -> Reply | Problem:
     """Claim the window of `scheduled_at` or, with `catch_up`, an older one that is owed."""
-    row, now = _row(request), services.clock.now()
-    scheduled_at = body.window or body.scheduled_at or now
-    if row.name.startswith("dibs.") and not is_verify_name(row.name):
-        raise Invalid("job", "must not start with `dibs.`, which Dibs's own jobs use")
-    if not now - _FURTHEST_BEHIND <= scheduled_at <= now + FURTHEST_AHEAD:
-        if body.window:
-            raise Invalid("window", "must have begun, and in the last ten years; check the date")
-        cause = "must be in the last ten years, and at most 5m ahead; check this host's clock"
-        raise Invalid("scheduled_at", cause)
-    wanted = request_for(row.name, body, scheduled_at, now, idempotency_key=request.idempotency_key)
-    wanted.fingerprint = request.fingerprint(body, without=["host"])
-    wanted.attempt = structs.replace(wanted.attempt, host=body.host, **request.grant.signature)
-    wanted.backs_off, wanted.has_hosts_zone = body.back_off, body.host_tz is not None
+    row = _row(request)
+    wanted, declared = ticks.read(services, request, body)
     if body.window:
-        return _held(
-            services, row, run_by_hand(services, row, wanted, body.window, again=body.again)
-        )
+        run = run_by_hand(services, row, wanted, body.window, again=body.again)
+        return _held(services, row, run, declared)
     try:
-        return _held(services, row, actions.claim(services, row, wanted))
+        return _held(services, row, actions.claim(services, row, wanted), declared)
     except StoreUnreachable as error:
         advice = f"{row.name} is not declared `idempotent`, so do not run it."
         return problem(Code.STORE_UNREACHABLE, f"{error}. {advice} {error.advice}")
 
 
-def _held(services: Services, row: JobRow, run: Run | Problem) -> Reply | Problem:
+def _held(
+    services: Services, row: JobRow, run: Run | Problem, declared: ticks.Declared
+) -> Reply | Problem:
     if isinstance(run, Problem):
         return run
-    unclaimed_window = run.window_start if run.fail_open else None
-    return Reply(201, with_token(services, row, run, HeldRun, unclaimed_window))
+    held = with_token(services, row, run, HeldRun, run.window_start if run.fail_open else None)
+    return Reply(201, structs.replace(held, **structs.asdict(declared)))
+
+
+@router.route(f"POST {_JOB}/dry-run", [Scope.JOB], answers={200: RunPreview})
+def preview_run(services: Services, request: Request, body: RunRequest) -> Reply:
+    """Say which window a claim would run now, and the next few. Nothing is claimed."""
+    return Reply(200, ticks.preview(services, request, body))
 
 
 @router.route(f"POST {_RUN}/heartbeat", answers={200: HeartbeatAnswer}, **FOR_HOLDERS)
@@ -126,6 +120,12 @@ def start_job(services: Services, request: Request, body: StartRequest) -> Reply
             "reconciler runs every 5 minutes: `dibs job runs dibs.reconciler` shows its passes."
         )
         return problem(Code.NEEDS_COMMAND, detail)
+    if terms and not terms.url:
+        detail = (
+            f"{row.name} has no `url` in dibs.toml, so Dibs has nothing to start. Run its "
+            f"command with `dibs run {row.name} --window TIME -- COMMAND`."
+        )
+        return problem(Code.NEEDS_COMMAND, detail)
     if terms is None:
         detail = (
             f"{row.name} is not in dibs.toml, so Dibs has nothing to start. Check the name, or "
@@ -133,7 +133,7 @@ def start_job(services: Services, request: Request, body: StartRequest) -> Reply
         )
         return problem(Code.NEEDS_COMMAND, detail)
     window = body.window or terms.window_at(now)
-    engine.apply(services, row, lambda job, now: follow_config(job, terms, now))
+    engine.apply(services, row, following(services, terms))
     wanted = request_for(row.name, terms, window, now, Starter.TICK, request.idempotency_key)
     wanted.attempt = structs.replace(
         wanted.attempt, started_by_dibs=True, **request.grant.signature
@@ -156,13 +156,19 @@ def resume_job(services: Services, request: Request, query: ReasonQuery) -> Repl
     return _act(services, request, request.actor(query.reason), "job.resume", Job.resume)
 
 
+@router.route(f"DELETE {_JOB}/owed", [Scope.JOB], answers={200: JobView})
+def drop_owed(services: Services, request: Request, query: ReasonQuery) -> Reply:
+    """Give up on the windows that are owed or have failed, and resolve the job's alerts."""
+    return _act(services, request, request.actor(query.reason), "job.drop", Job.drop)
+
+
 @router.route(f"DELETE {_JOB}", [Scope.JOB], answers={204: None}, refusals=[Code.CONFIGURED])
 def delete_job(services: Services, request: Request, query: ReasonQuery) -> Reply | Problem:
     """Stop expecting runs of a job, and resolve its alerts."""
     row = _row(request)
     if row.name in services.settings.config.jobs:
         detail = (
-            f"{row.name} is in dibs.toml, so it would run again. Take it out and run "
+            f"{row.name} is in dibs.toml, so it would come back. Take it out and run "
             f"`dibs config push`, or use `dibs job pause {row.name}`."
         )
         return problem(Code.CONFIGURED, detail)
@@ -200,7 +206,7 @@ def _act(
 ) -> Reply:
     row, configured = _row(request), services.settings.config.jobs
     if terms := configured.get(row.name):
-        engine.apply(services, row, lambda job, now: follow_config(job, terms, now))
+        engine.apply(services, row, following(services, terms))
     job = engine.act(services, row, actor, action, rule)
     if view := views.view_of(services, job, configured):
         return Reply(200, view)

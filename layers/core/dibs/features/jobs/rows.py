@@ -9,9 +9,10 @@ from pynamodb.attributes import UnicodeAttribute
 from dibs.claims.events import run_events
 from dibs.claims.rows import ClaimRow, FastPath
 from dibs.config.schema import Config
-from dibs.features.jobs.alerts import alerts_between
+from dibs.features.jobs.conditions import alerts_between
 from dibs.features.jobs.effects import StartJob, StartScheduled, starts_between
 from dibs.features.jobs.format1 import replay
+from dibs.features.jobs.format2 import upgrade_job
 from dibs.features.jobs.logged import events_between
 from dibs.features.jobs.requests import WindowRequest
 from dibs.features.jobs.rules import Job
@@ -42,9 +43,9 @@ class JobRow(ClaimRow[Job]):
 
     def copy_for_fast_path(self, state: Job) -> None:
         # After a change of schedule, the next window may be one that has had its run.
-        runs, following = filter(None, [state.running, state.latest]), state.next_window
+        runs, following = filter(None, [state.running, state.latest]), state.windows.next
         is_clear = following and all(each.window_start < following for each in runs)
-        is_behind = state.paused or state.owed or state.failure or state.failures
+        is_behind = state.paused or state.windows.owed or state.retry or state.ping_deadline
         self.next_window = following if is_clear and not is_behind else None
         self.schedule = _mark_of(state.terms) if state.terms else None
 
@@ -55,6 +56,10 @@ class JobRow(ClaimRow[Job]):
         yield from to_log(events_between(before, after, Kind(self.kind)))
         if self.kind == JobRow.kind:  # A check's run would pass for that of a job with its name.
             yield from run_events(before, after, config)
+
+    @classmethod
+    def upgrade(cls, item: Item) -> Item:
+        return upgrade_job(super().upgrade(item))
 
     @classmethod
     def from_format1(cls, item: Item) -> Item:

@@ -1,33 +1,20 @@
-"""Which request may run which window. Pure."""
+"""Which request may run which window, and what an operator can do to a job. Pure."""
 
 from datetime import datetime
-from typing import ClassVar
 
 from msgspec import structs
 
-from dibs.features.jobs import sightings
-from dibs.features.jobs.outcomes import Outcomes
-from dibs.features.jobs.requests import WindowRequest
-from dibs.features.jobs.sightings import Sighting
-from dibs.model.codec import narrowed
+from dibs.features.jobs import refusals
+from dibs.features.jobs.requests import Starter, WindowRequest
+from dibs.features.jobs.state import JobState
+from dibs.features.jobs.windows import Windows
 from dibs.model.ids import nonce_of
-from dibs.model.jobs import Run, RunStatus, Span
-from dibs.model.problems import Code, Problem, problem
+from dibs.model.jobs import Pause, Run, RunStatus, Span, Terms
+from dibs.model.problems import Problem
 from dibs.model.schedules import EARLY, Schedule, is_same_zone
-from dibs.model.times import TO_THE_SECOND
 
 
-class Job(Outcomes, kw_only=True):
-    remembered: ClassVar[int] = 0  # The window tells a resent request from a new one.
-
-    seen: list[Sighting] = []
-    rivals_changed_at: datetime | None = None
-
-    @property
-    def other_schedules(self) -> list[Schedule]:
-        ours = self.terms
-        return [e for e in sightings.suspects(self.seen) if ours and not e.has_windows_of(ours)]
-
+class Job(JobState, kw_only=True):
     def earlier_id(self, wanted: Run) -> str | None:
         """Once a run has ended, its Idempotency-Key may ask for a retry or another window."""
         run = self.running
@@ -35,78 +22,117 @@ class Job(Outcomes, kw_only=True):
 
     def admit(self, request: WindowRequest, now: datetime) -> Problem | None:
         if self.find(request.attempt.id):  # Its own write, resent so late that its run is over.
-            return self._already_ran()
-        if objection := self._objection(request):
-            return objection
+            return refusals.already_ran(self, request)
+        ours, theirs = self.terms and self.terms.tz, request.terms.tz
+        if request.has_hosts_zone and ours and theirs and not is_same_zone(ours, theirs):
+            return refusals.other_zone(self, request, ours, theirs)
+        if self.paused:
+            return refusals.paused(self)
         self.expire_lapsed(now)
-        self._adopt_zone(request, now)
+        self._adopt_zone(request)
         owed = self._owed_before(request, now)
-        window = owed or request.window
-        is_used_up = not owed and self._is_used_up(request)
-        if refusal := self._already_ran() if is_used_up else self._busy(request, window, now):
-            if not (self.terms and _lacks_zone_of(request.terms, self.terms)):
-                self._note_schedule(request, now)
-            return self._naming_schedules(refusal, request)
-        request.move_to(window)
+        if not owed and self._is_used_up(request):
+            return refusals.already_ran(self, request)
+        if not owed and self._began_in_pause(request.window):
+            return refusals.paused(self)
+        if refusal := self._busy(request, owed or request.window, now):
+            return refusal
+        request.move_to(owed or request.window)
         self.start(request, now)
         return None
 
     def start(self, request: WindowRequest, now: datetime) -> None:
-        run = request.attempt
+        run, window, terms = request.attempt, request.window, request.terms
         if self.running:
             self.expire(self.running, now)
-        tried = [e for e in (self.failure, self.latest) if e and e.window_start == request.window]
+        retried = self._failure_of(window)
+        tried = [each for each in (retried, self.latest) if each and each.window_start == window]
         run.attempt = tried[0].attempt + 1 if tried else 1
+        # One run on a coarser schedule does not make up for all that the finer one owes.
+        covered = min(request.next_window, (self.terms or terms).window_after(window))
         if not run.by_hand:
-            self._note_schedule(request, now)
-            self.adopt(request.terms, request.starter, request.window)
+            if self._goes_on_with(terms):
+                self.miss_windows_before(window, now)  # By the terms that they were missed under.
+            self.adopt(terms, request.starter, window)
         elif self.terms is None:
-            self.adopt(request.terms, request.starter, request.terms.window_after(now))
-        if self.failure_of(request.window):
-            self.failure = None
-        elif not run.by_hand:
-            self.give_up_retry(now)
-        self.take(Span(request.window, request.next_window), now)
+            self.adopt(terms, request.starter, terms.window_after(now))
+        if not (retried or run.by_hand):
+            self.stop_awaiting_retry(now)
+        if retried or not run.by_hand:
+            self.retry = None
+        self.take(Span(window, covered), now)
+        self.expect_from(request.next_window)
         self.enqueue(request)
         self.grant(run, now)
 
-    def retire(self, now: datetime) -> None:
-        super().retire(now)
-        self.failure, self.seen, self.rivals_changed_at = None, [], now
+    def adopt(self, terms: Terms, starter: Starter, first: datetime) -> None:
+        """Expect runs on these terms. A new schedule begins at `first`, or after the last run."""
+        if not self._goes_on_with(terms):
+            last = self.highest
+            has_run = last and first <= last.window_start
+            self.windows.next = terms.window_after(last.window_start) if last and has_run else first
+        self.windows.kept_for = terms.catch_up or self.windows.kept_for
+        self.terms, self.starter = terms, starter
 
-    def _objection(self, request: WindowRequest) -> Problem | None:
-        ours, theirs = self.terms and self.terms.tz, request.terms.tz
-        if request.has_hosts_zone and ours and theirs and not is_same_zone(ours, theirs):
-            return problem(
-                Code.SCHEDULE_MISMATCH,
-                f"{self.name} runs in {ours}, and this host is in {theirs}, so their windows "
-                f"would differ. Give every host `--tz {ours}`, or `--tz {theirs}` to move the job. "
-                f"It would move with its run for {self._first_window_of(request)}.",
-            )
-        if self.paused:
-            detail = f"{self.name} is paused. `dibs job resume {self.name}` ends that."
-            return problem(Code.PAUSED, detail)
+    def oldest_to_run(self, terms: Terms, now: datetime) -> datetime | None:
+        """With `catch_up`: the first window that has had no run, missed yet or not."""
+        if not terms.catch_up:
+            return None
+        oldest = now - terms.catch_up
+        if owed := next(self.windows.owed_starts(terms, oldest), None):
+            return owed
+        if self.windows.next and self.catches_up_on(terms):
+            return terms.window_from(max(oldest, self.windows.next))
         return None
 
-    def _naming_schedules(self, refusal: Problem, request: WindowRequest) -> Problem:
-        if not self.terms or self.terms.has_windows_of(request.terms):
-            return refusal
-        detail = (
-            f"This tick of {self.name} ({request.terms.describe()}) is skipped because of a run "
-            f"on another schedule ({self.terms.describe()}). If both are in use, give each a job "
-            "name of its own. If this one replaces the other, the job moves to it with its run "
-            f"for {self._first_window_of(request)}."
+    def pause(self, pause: Pause) -> None:
+        if self.terms and not self.paused:
+            self.watch(pause.since)
+            self.miss_windows_before(self.terms.window_at(pause.since), pause.since)
+            self.paused = pause
+
+    def resume(self, now: datetime) -> None:
+        if self.terms and self.paused:
+            self.expect_from(self.terms.window_after(now))
+            if self.paused.since <= self.terms.window_at(now):
+                self.windows.paused_before = self.terms.window_after(now)
+        self.paused = None
+
+    def drop(self, now: datetime) -> None:
+        """Give up on the windows that are owed or have failed."""
+        self.watch(now)
+        self.review(now)
+        self.windows.drop()
+        self.setbacks = {}
+
+    def retire(self, now: datetime) -> None:
+        """Stop expecting runs. The highest window stays, so that none can run a second time."""
+        self.review(now)
+        self.terms = self.paused = self.retry = self.pinged = self.ping_deadline = None
+        self.windows, self.setbacks = Windows(), {}
+
+    def _goes_on_with(self, schedule: Schedule) -> bool:
+        """Whether it has the job's next window too, however it is spelled."""
+        ours, window = self.terms, self.windows.next
+        if not (ours and window):
+            return False
+        return ours.has_windows_of(schedule) or (
+            schedule.window_from(window) == window
+            and schedule.window_after(window) == ours.window_after(window)
         )
-        return structs.replace(refusal, detail=detail, warn=True)
 
-    def _first_window_of(self, request: WindowRequest) -> str:
-        """Windows only rise, so a new schedule begins after the last window of the old."""
-        last, window = self.highest, request.window
-        if last and window <= last.window_start:
-            window = request.terms.window_after(last.window_start)
-        return f"{window:{TO_THE_SECOND}}"
+    def catches_up_on(self, schedule: Schedule) -> bool:
+        return bool(self.terms and self.terms.catch_up) and self._goes_on_with(schedule)
 
-    def _adopt_zone(self, request: WindowRequest, now: datetime) -> None:
+    def _began_in_pause(self, window: datetime) -> bool:
+        has_run = self.highest and self.highest.window_start == window  # By hand, say.
+        first = self.windows.paused_before
+        return first is not None and window < first and not has_run
+
+    def _failure_of(self, window: datetime) -> Run | None:
+        return self.retry.after if self.retry and self.retry.after.window_start == window else None
+
+    def _adopt_zone(self, request: WindowRequest) -> None:
         """A host that names no zone may have run this very tick, as an earlier window of UTC."""
         terms, last, window = self.terms, self.highest, request.window
         if not (request.has_hosts_zone and terms and _lacks_zone_of(terms, request.terms)):
@@ -114,23 +140,22 @@ class Job(Outcomes, kw_only=True):
         if not (last and last.started_at and not last.by_hand):
             return
         if last.window_start <= window <= last.started_at + EARLY:
-            self.rename_window(last.window_start, window)
-            for run in filter(None, [self.running, self.latest, self.failure, *self.ended]):
+            self.windows.rename(last.window_start, window)
+            copies = [self.running, self.latest, self._failure_of(last.window_start), *self.ended]
+            for run in filter(None, [*copies, *self.setbacks.values()]):
                 if run.id == last.id:
                     run.window_start = window
             self.adopt(structs.replace(terms, tz=request.terms.tz), self.starter, window)
-            self._see([each for each in self.seen if not each.schedule.has_windows_of(terms)], now)
 
     def _owed_before(self, request: WindowRequest, now: datetime) -> datetime | None:
         """The window that `catch_up` runs first, if the request's own must wait for one."""
-        terms, failure = request.terms, self.failure
-        is_same_schedule = self.terms and self.terms.has_windows_of(terms)
-        if not (terms.catch_up and self.owes_from and is_same_schedule):
-            return None
-        if failure and failure.window_start >= max(self.owes_from, now - terms.catch_up):
-            return failure.window_start
-        oldest = self.oldest_to_run(now)
-        is_missed = oldest and self.next_window and oldest < self.next_window
+        terms, following = request.terms, self.windows.next
+        if terms.catch_up and self.retry and self.catches_up_on(terms):
+            failed = self.retry.after.window_start
+            if failed >= now - terms.catch_up:
+                return failed
+        oldest = self.oldest_to_run(terms, now)
+        is_missed = oldest and following and oldest < following
         return oldest if oldest and (is_missed or oldest < request.window) else None
 
     def _is_used_up(self, request: WindowRequest) -> bool:
@@ -143,33 +168,14 @@ class Job(Outcomes, kw_only=True):
         )
 
     def _busy(self, request: WindowRequest, window: datetime, now: datetime) -> Problem | None:
-        """With a `retry_at`, the caller may yet get a turn, and should stand by."""
         if run := self.running:
             has_try = run.window_start != window or run.attempt <= request.terms.retries
             retry_at = now if has_try and now < request.next_window else None
-            detail = f"{self.name} is running elsewhere. Skip it."
-            return problem(Code.RUN_IN_PROGRESS, detail, run_id=run.id, retry_at=retry_at)
-        run = self.failure_of(window)
+            return refusals.running(self, request, run, retry_at)
+        run = self._failure_of(window)
         if request.backs_off and run and run.retry_at and now < run.retry_at:
-            detail = f"{self.name} failed, and may be tried at {run.retry_at:{TO_THE_SECOND}}."
-            return problem(Code.RUN_IN_PROGRESS, detail, run_id=run.id, retry_at=run.retry_at)
+            return refusals.backing_off(self, request, run, run.retry_at)
         return None
-
-    def _already_ran(self) -> Problem:
-        last = self.latest or self.running
-        detail = f"This window of {self.name}, or a later one, has had its run. Skip it."
-        return problem(Code.ALREADY_RAN, detail, run_id=last.id if last else None)
-
-    def _note_schedule(self, request: WindowRequest, now: datetime) -> None:
-        terms, last = self.terms, self.highest
-        if terms and last and (self.seen or not terms.has_windows_of(request.terms)):
-            before = self.seen or [Sighting(narrowed(terms, Schedule), last.window_start, now)]
-            self._see(sightings.note(before, request.terms, request.window, now), now)
-
-    def _see(self, seen: list[Sighting], now: datetime) -> None:
-        if bool(sightings.rivals(seen)) != bool(sightings.rivals(self.seen)):
-            self.rivals_changed_at = now
-        self.seen = seen
 
 
 def _lacks_zone_of(bare: Schedule, zoned: Schedule) -> bool:

@@ -3,22 +3,23 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from itertools import compress
+from typing import cast
 from urllib.parse import urlsplit
 
 from dibs.claims import engine
 from dibs.config.jobs import Scheduled
 from dibs.config.schema import Config
-from dibs.features.jobs import actions
+from dibs.features.jobs import actions, pings
 from dibs.features.jobs.effects import StartScheduled
 from dibs.features.jobs.requests import Starter, request_for
 from dibs.features.jobs.rows import JobRow
 from dibs.features.jobs.rules import Job
 from dibs.model.claims import Finish, Heartbeat, Result
 from dibs.model.effects import DeliveryFailed
-from dibs.model.jobs import Run, Terms
+from dibs.model.jobs import Run
 from dibs.model.problems import StoreUnreachable
 from dibs.runtime.services import Services
 from dibs.system import web
@@ -26,19 +27,28 @@ from dibs.system.telemetry import log_fault
 
 # A job may answer when it is done, so it gets most of the time that `deliver` has.
 _ANSWER_DEADLINE = 25
+_PUSH_IS_SEEN_WITHIN = timedelta(minutes=3)
 
 
 def send_start(
     services: Services, target: Scheduled, effect: StartScheduled, event: str, data: object
 ) -> web.Answer:
-    clock = services.clock
-    return web.send_webhook(clock, target, effect.id, event, data, clock.now(), _ANSWER_DEADLINE)
+    clock, receiver = services.clock, cast(web.Receiver, target)
+    return web.send_webhook(clock, receiver, effect.id, event, data, clock.now(), _ANSWER_DEADLINE)
 
 
-def follow_config(job: Job, terms: Terms, now: datetime) -> None:
+def following(services: Services, configured: Scheduled) -> engine.Rule[Job, None]:
     """Take up new or changed terms. A nightly job that is pushed at noon waits for the night."""
-    if job.terms is None or (job.starter is Starter.TICK and job.terms != terms.terms):
-        job.adopt(terms.terms, Starter.TICK, terms.window_after(now))
+    starter = Starter.TICK if configured.url else Starter.DECLARED
+    pushes = services.settings.config.pushes if starter is Starter.DECLARED else []
+
+    def rule(job: Job, now: datetime) -> None:
+        if (job.terms, job.starter) != (configured.terms, starter):
+            pushed_at = max(pushes[-1].at, now - _PUSH_IS_SEEN_WITHIN) if pushes else now
+            job.watch(now)
+            job.adopt(configured.terms, starter, configured.window_after(min(pushed_at, now)))
+
+    return rule
 
 
 def raise_for_failed(jobs: list[str]) -> None:
@@ -46,17 +56,19 @@ def raise_for_failed(jobs: list[str]) -> None:
         raise StoreUnreachable(f"The table failed the tick of {', '.join(jobs)}")
 
 
-def _start_if_due(services: Services, row: JobRow, terms: Terms, scheduled_at: datetime) -> None:
+def _start_if_due(
+    services: Services, row: JobRow, terms: Scheduled, scheduled_at: datetime
+) -> None:
     job, now, window = row.load(), services.clock.now(), terms.window_at(scheduled_at)
-    last, owed = job.running or job.latest, job.oldest_to_run(now)
+    last, owed = job.running or job.latest, job.oldest_to_run(terms, now)
     is_timely = scheduled_at < window + terms.missed_after
-    is_retry = (last and last.window_start == window) or (job.failure and job.owes_from)
+    is_retry = (last and last.window_start == window) or (job.retry and terms.catch_up)
     ask = partial(request_for, row.name, terms, scheduled_at, now, Starter.TICK)
-    # The rules are tried on this copy first.
-    if (is_timely or is_retry or (owed and owed <= window)) and not job.admit(ask(), now):
+    is_due = terms.url and (is_timely or is_retry or (owed and owed <= window))
+    if is_due and not job.admit(ask(), now):  # The rules are tried on this copy first.
         actions.claim(services, row, ask())
     else:
-        engine.change(services, row, lambda job, now: follow_config(job, terms, now))
+        engine.change(services, row, following(services, terms))
 
 
 @dataclass(frozen=True)
@@ -103,7 +115,7 @@ class Scheduler:
         """Send a run's webhook, and never twice unless that is safe. None if it has no answer."""
         row, now = self.row.named(effect.name), services.clock.now()
         target = self.section(services.settings.credentials).get(effect.name)
-        if target is None:
+        if not (target and target.url):
             raise DeliveryFailed("is no longer in dibs.toml")
         until = max(now + services.settings.config.claims.dead_after, held_until or now)
 
@@ -164,10 +176,11 @@ class Scheduler:
 
         def watch_schedule(job: Job, now: datetime) -> None:
             if configured:
-                follow_config(job, configured, now)
-            elif job.starter is Starter.TICK and job.terms:
+                following(services, configured)(job, now)
+            elif job.starter.is_configured and job.terms:
                 job.retire(now)
-            job.notice_missed(now)
+            pings.watch(job, now)
+            job.watch(now)
 
         for run in engine.expire(services, row, watch_schedule).unconfirmed:
             services.outbox.send(row.start_effect.of(run))

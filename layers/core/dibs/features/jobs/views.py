@@ -5,10 +5,10 @@ from contextlib import suppress
 from functools import partial
 
 from dibs.claims import listing, replies
-from dibs.config.jobs import Scheduled
+from dibs.config.jobs import ConfiguredJob, Scheduled
 from dibs.features.jobs.rows import JobRow
 from dibs.features.jobs.rules import Job
-from dibs.features.jobs.scheduler import follow_config
+from dibs.features.jobs.scheduler import following
 from dibs.model.fields import PageQuery
 from dibs.model.jobs import JobView, RunStatus, Window
 from dibs.model.listing import ListQuery
@@ -23,26 +23,34 @@ Configured = Mapping[str, Scheduled]
 
 def view_of(services: Services, job: Job, configured: Configured) -> JobView | None:
     now, named = services.clock.now(), partial(with_actor, services.table)
-    if job.name in configured:
-        follow_config(job, configured[job.name], now)
-    if not (job.terms and job.next_window):
+    entry, windows = configured.get(job.name), job.windows
+    if entry:
+        following(services, entry)(job, now)
+    if not (job.terms and windows.next):
         return None
-    has_stopped = bool(job.windows) and job.windows[-1].status is RunStatus.MISSED
-    starts = (run.started_at for run in (job.running, job.latest, *job.ended) if run)
+    windows.forget_old(job.terms, now)
+    has_stopped = bool(windows.recent) and windows.recent[-1].status is RunStatus.MISSED
+    running = job.running or (job.pinged if job.ping_deadline else None)
+    starts = (
+        run.started_at or (run.finished_at if run.pinged else None)
+        for run in filter(None, [running, job.latest, *job.ended])
+    )
     return JobView(
         job.name,
         job.terms,
-        job.running and named(job.running),
+        running and named(running),
         named(job.ended[0]) if job.ended else None,
-        job.next_window,
-        [Window(each.start, each.status, each.seconds, each.reason) for each in job.windows],
-        is_configured=job.name in configured,
+        windows.next,
+        [Window(each.start, each.status, each.seconds, each.reason) for each in windows.recent],
+        is_configured=bool(entry and entry.url),
+        is_declared=bool(entry and not entry.url),
+        timeout=entry.timeout if isinstance(entry, ConfiguredJob) else None,
         is_overdue=job.is_overdue(now) or (has_stopped and not job.paused),
         paused=job.paused and named(job.paused),
-        owed=job.owed_at(now),
+        owed=windows.owed,
         current_window=job.terms.window_at(now),
         last_ran_at=max(filter(None, starts), default=None),
-        failed=job.failed_at(now),
+        failed=windows.failed,
     )
 
 

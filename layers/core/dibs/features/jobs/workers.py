@@ -27,7 +27,8 @@ SCHEDULER = Scheduler(JobRow, lambda config: config.jobs)
 def tick(services: Services, scheduled_at: datetime) -> None:
     failed = SCHEDULER.start_due(services, scheduled_at)
     for name, job in services.settings.config.jobs.items():
-        window = job.window_at(scheduled_at) if name in failed and job.idempotent else None
+        fails_open = name in failed and job.idempotent and job.url
+        window = job.window_at(scheduled_at) if fails_open else None
         if window and scheduled_at < window + _START_OF_WINDOW:
             run_id = id_at(window, f"unclaimed {name}")
             effect = StartUnclaimed(id=f"run-{run_id}", name=name, run_id=run_id, window=window)
@@ -54,7 +55,7 @@ def start_unclaimed(services: Services, effect: StartUnclaimed) -> None:
         claim = partial(SCHEDULER.start_due, services, effect.window, only=effect.name)
         if not services.with_table_deadline(claim):
             return
-    if job := services.settings.credentials.jobs.get(effect.name):
+    if (job := services.settings.credentials.jobs.get(effect.name)) and job.url:
         record("run.fail_open", job=effect.name, run_id=effect.run_id)
         run = Run(
             id=effect.run_id,
