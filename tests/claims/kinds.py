@@ -96,7 +96,7 @@ KINDS = {
         _window_request,
         [
             _note_trouble,
-            lambda job, _id, now: job.notice_missed(now),
+            lambda job, _id, now: job.watch(now),
             lambda job, _id, now: job.retire(now),
         ],
         copies=("vacant_at", "next_window"),

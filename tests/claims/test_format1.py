@@ -23,5 +23,8 @@ def test_a_chain_of_takeovers_reads_as_it_did_in_the_release(sample):
         state.live = state.live and narrowed(state.live, Deployment)
         for builds in (state.holders, state.ended):
             builds[:] = [narrowed(each, Deployment) for each in builds]
+    else:
+        assert sorted(state.setbacks) == expected.pop("alerting")
+        expected["windows"] = {"next": expected.pop("next_window"), "recent": expected["windows"]}
     assert is_within(expected | {"holders": [holder]}, json.loads(encode(state)))
     assert state.expiries[holder["id"]].timestamp() == float(item["expires_at"]["N"])
