@@ -17,14 +17,37 @@ _NICKNAMES = {
 }
 _ZONE = re.compile(r"""(?:CRON_)?TZ=["']?([^ "']+)["']?(?: |$)""", re.IGNORECASE)
 _RANGE = re.compile(r"(\w+)-(\w+)(?:/([1-9][0-9]*))?", re.ASCII)
+_NEAREST_WEEKDAY = re.compile(r"[0-9]+W", re.IGNORECASE)
+# A time of day, or a range with two dots. No cron expression has either.
+_CALENDAR_EVENT = re.compile(r"OnCalendar|[0-9*]:[0-9*]|\w\.\.\w|\*-[0-9*]+-[0-9*]", re.IGNORECASE)
+_CALENDAR_WORDS = {
+    "minutely": "* * * * *",
+    "hourly": "0 * * * *",
+    "daily": "0 0 * * *",
+    "weekly": "0 0 * * MON",
+    "monthly": "0 0 1 * *",
+    "quarterly": "0 0 1 */3 *",
+    "semiannually": "0 0 1 */6 *",
+    "yearly": "0 0 1 1 *",
+    "annually": "0 0 1 1 *",
+}
 
 
 class _Field(NamedTuple):
     values: range
     names: str = ""
 
+    def shortened(self, text: str) -> str:
+        """With each name, such as `tuesday` or `Sept`, cut to cron's three letters."""
+
+        def short(word: re.Match[str]) -> str:
+            is_name = any(name.startswith(word[0].upper()) for name in self.names.split())
+            return word[0][:3] if is_name else word[0]
+
+        return re.sub("[A-Za-z]{4,}", short, text)
+
     def number(self, text: str) -> int | None:
-        numbers = dict(zip(self.names.split(), self.values, strict=False))
+        numbers = {name[:3]: n for name, n in zip(self.names.split(), self.values, strict=False)}
         number = int(text) if text.isdigit() else numbers.get(text.upper())
         if self is _WEEKDAY and number == 7:
             return number  # Sunday again.
@@ -32,8 +55,11 @@ class _Field(NamedTuple):
 
 
 _DAY = _Field(range(1, 32))
-_MONTH = _Field(range(1, 13), "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC")
-_WEEKDAY = _Field(range(7), "SUN MON TUE WED THU FRI SAT")
+_MONTH = _Field(
+    range(1, 13),
+    "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER",
+)
+_WEEKDAY = _Field(range(7), "SUNDAY MONDAY TUESDAY WEDNESDAY THURSDAY FRIDAY SATURDAY")
 _FIELDS = (_Field(range(60)), _Field(range(24)), _DAY, _MONTH, _WEEKDAY)
 
 
@@ -45,6 +71,7 @@ def split_zone(written: str) -> tuple[str | None, str]:
 
 
 def standard(text: str) -> str:
+    _refuse_systemd(text)
     fields = _NICKNAMES.get(text.lower(), text).split()
     if len(fields) != len(_FIELDS):
         raise Invalid("cron", _why_not_five(fields))
@@ -52,6 +79,18 @@ def standard(text: str) -> str:
     if len(cron) > LONGEST_CRON:
         raise Invalid("cron", "is too long once its wrapping ranges are written out; shorten it")
     return cron
+
+
+def _refuse_systemd(text: str) -> None:
+    cause = "is in systemd's calendar syntax, which Dibs does not read"
+    if cron := _CALENDAR_WORDS.get(text.lower()):
+        raise Invalid("cron", f"{cause}; for `{text}`, write `{cron}`")
+    if _CALENDAR_EVENT.search(text):
+        raise Invalid(
+            "cron",
+            f"{cause}. Write five fields: minute, hour, day, month and weekday. "
+            "`Mon..Fri 09:00` is `0 9 * * MON-FRI`, and `*-*-* 03:00:00` is `0 3 * * *`",
+        )
 
 
 def _why_not_five(fields: list[str]) -> str:
@@ -66,7 +105,14 @@ def _why_not_five(fields: list[str]) -> str:
 def _standard_field(field: _Field, text: str) -> str:
     if text == "?" and field in (_DAY, _WEEKDAY):
         return "*"
-    return ",".join(_unwrapped(field, term) for term in text.split(","))
+    if field is _DAY and (found := _NEAREST_WEEKDAY.search(text)):
+        raise Invalid(
+            "cron",
+            f"has `{found[0]}`, and Dibs does not read `W`, the nearest weekday. Write a plain "
+            f"day, such as `{found[0][:-1]}`, or a weekday of the month, such as `MON#2` in the "
+            "last field for the second Monday",
+        )
+    return ",".join(_unwrapped(field, term) for term in field.shortened(text).split(","))
 
 
 def _unwrapped(field: _Field, term: str) -> str:

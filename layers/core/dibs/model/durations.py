@@ -1,9 +1,11 @@
-"""Durations as people write them: a number of seconds, or `90s`, `1h30m`, `1 day, 2 hours`."""
+"""Durations as people write them: a number of seconds, `90s`, `1 day, 2 hours` or `PT20M`."""
 
 import re
 from datetime import timedelta
 from functools import lru_cache
 from typing import Any, Self
+
+import msgspec
 
 _UNITS = {
     "w wk wks week weeks": 604_800,
@@ -15,6 +17,10 @@ _UNITS = {
 }
 _SECONDS_IN = {name: seconds for names, seconds in _UNITS.items() for name in names.split()}
 _CALENDAR_UNITS = {"mo", "mos", "mon", "month", "months", "y", "yr", "yrs", "year", "years"}
+_NO_CALENDAR_UNITS = (
+    "must be in weeks or less, since months and years vary in length: "
+    "write days, such as 30d, or use `cron` for a schedule"
+)
 _NUMBER = r"[0-9]{1,12}(?:\.[0-9]{1,12})?"
 _PART = rf"({_NUMBER}) *([A-Za-z]+)"
 _PARTS = rf"{_PART}(?:(?: *,)? *(?:(?i:(?<= )and) +)?{_PART})*"
@@ -70,18 +76,28 @@ def _seconds(value: object) -> float | None:
 def _seconds_in(text: str) -> float | None:
     if re.fullmatch(_NUMBER, text):
         return float(text)
+    if text.startswith(("P", "p")):
+        return _iso_seconds(text.upper())
     if not re.fullmatch(_PARTS, text):
         return None
     parts = re.findall(_PART, text)
     units = [unit.lower() for _, unit in parts]
     if _CALENDAR_UNITS.intersection(units):
-        raise ValueError(
-            "must be in weeks or less, since months and years vary in length: "
-            "write days, such as 30d, or use `cron` for a schedule"
-        )
+        raise ValueError(_NO_CALENDAR_UNITS)
     # After a larger unit, as in 1H30M, it can only be minutes.
     if parts[0][1] == "M":
         raise ValueError("must be clear whether M is minutes or months: write 1m, or 30d")
     if not all(unit in _SECONDS_IN for unit in units):
         return None
     return sum(float(count) * _SECONDS_IN[unit.lower()] for count, unit in parts)
+
+
+def _iso_seconds(text: str) -> float | None:
+    if re.match(rf"P{_NUMBER}[YM]", text):
+        raise ValueError(_NO_CALENDAR_UNITS)
+    if weeks := re.fullmatch(rf"P({_NUMBER})W", text):  # msgspec reads no unit above days.
+        return float(weeks[1]) * _SECONDS_IN["w"]
+    try:
+        return msgspec.convert(text, timedelta).total_seconds()
+    except msgspec.ValidationError:
+        return None
