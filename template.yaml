@@ -174,6 +174,7 @@ Resources:
       # The functions check API keys themselves. Saying so here spares `sam deploy --guided`
       # from asking about each route.
       Auth: {EnableIamAuthorizer: false}
+      # There is no access log. One must leave out the path, since a ping's secret is in it.
       DefaultRouteSettings:
         ThrottlingRateLimit: !Ref RequestsPerSecond
         ThrottlingBurstLimit: !Ref RequestsPerSecond
@@ -196,7 +197,7 @@ Resources:
         paths: {}
         x-amazon-apigateway-cors:
           allowOrigins: !Split [",", !Ref AllowedOrigins]
-          allowMethods: [DELETE, GET, POST, PUT]
+          allowMethods: [DELETE, GET, HEAD, POST, PUT]
           allowHeaders: [authorization, content-type, idempotency-key]
           exposeHeaders: [dibs-poll-after, dibs-version, retry-after]
           maxAge: 3600
@@ -487,6 +488,14 @@ Resources:
         PutWorkspace: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: PUT, Path: "/v1/workspaces/{id}"}}
         DeleteWorkspace: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/workspaces/{id}"}}
         ConfirmMissing: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: /v1/reconciler/confirm}}
+        GetPingUrl: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/jobs/{job}/ping-url"}}
+        ReplacePingUrl: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/jobs/{job}/ping-url"}}
+        PingByGet: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/pings/{secret}"}}
+        SignalByGet: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/pings/{secret}/{signal}"}}
+        PingByHead: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: HEAD, Path: "/v1/pings/{secret}"}}
+        SignalByHead: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: HEAD, Path: "/v1/pings/{secret}/{signal}"}}
+        PingByPost: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/pings/{secret}"}}
+        SignalByPost: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/pings/{secret}/{signal}"}}
 
   Locks:
     Type: AWS::Serverless::Function

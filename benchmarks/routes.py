@@ -84,6 +84,7 @@ class Driver:
         self.call("GET /v1/alerts", query="?limit=10&search=a")
         self.use_apps(name, deployment)
         self.use_jobs(name)
+        self.use_pings()
         self.use_locks()
         self.use_workspaces(name)
         self.use_alerts(name)
@@ -120,6 +121,13 @@ class Driver:
         self.hold(JOB + "/runs/{id}", job="daily", id=run["id"])
         self.call("GET /v1/checks/{check}", check="daily")
         self.call("GET /v1/checks/{check}/runs", check="daily")
+
+    def use_pings(self):
+        self.call(f"GET {JOB}/ping-url", job="declared")
+        secret = self.call(f"POST {JOB}/ping-url", job="declared")["path"].rpartition("/")[2]
+        for method in ("GET", "HEAD", "POST"):
+            self.call(f"{method} /v1/pings/{{secret}}/{{signal}}", secret=secret, signal="start")
+            self.call(f"{method} /v1/pings/{{secret}}", secret=secret)
 
     def use_locks(self):
         path, holder, waiter = LOCK + "/holds/{id}", self.take_lock(), self.take_lock()
@@ -178,7 +186,8 @@ class Driver:
 
 def every_route():
     trust = {"ci": ISSUER.rule(jwks=ISSUER.jwks)}
-    with stack(jobs={"daily": DAILY}, checks={"daily": DAILY}, trust=trust) as aws:
+    jobs = {"daily": DAILY, "declared": {"every": "1d"}}
+    with stack(jobs=jobs, checks={"daily": DAILY}, trust=trust) as aws:
         driver, results = Driver(aws), []
         for size in (SMALL, LARGE - SMALL):
             for _ in range(size):

@@ -10,7 +10,8 @@ from tests.support.shop import Shop
 from tests.support.world import template
 
 OPEN = {"GET /v1/health", "GET /", "GET /page/{file}", "GET /openapi.json"}
-ROUTES = [f"{event['Method']} {event['Path']}" for _, event in template().events("HttpApi")]
+WIRED = [f"{event['Method']} {event['Path']}" for _, event in template().events("HttpApi")]
+ROUTES = [route for route in WIRED if "{secret}" not in route]  # A ping's URL is its credential.
 EXCHANGE = "POST /v1/keys/exchange"  # It takes an OIDC token, and no key.
 
 
@@ -20,7 +21,7 @@ def attempt(world, route, app="shop", **options):
 
 
 def test_the_template_and_the_code_have_the_same_routes():
-    assert sorted(ROUTES) == sorted(route.key for route in wiring.routes())
+    assert sorted(WIRED) == sorted(route.key for route in wiring.routes())
 
 
 @pytest.mark.parametrize("route", sorted(set(ROUTES) - {EXCHANGE}))

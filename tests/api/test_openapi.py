@@ -38,7 +38,8 @@ OPERATIONS = {each.ok().label: each.ok() for each in SCHEMA.get_all_operations()
 def served(running):
     """One world for all operations, so that later ones read what earlier ones wrote."""
     world = World(MemoryTable())
-    world.configure(inboxes={"x": {"type": "ses", "domain": "inbox.test"}})
+    inboxes = {"x": {"type": "ses", "domain": "inbox.test"}}
+    world.configure(inboxes=inboxes, jobs={"declared": {"every": "1h"}})
     running.enter_context(pytest.MonkeyPatch.context()).setattr(web, "exchange", world.web.exchange)
 
     def answer(incoming):
@@ -50,6 +51,11 @@ def served(running):
 
 def existing(world, path):
     """Parameters that name something real, which random ones never would."""
+    if path.endswith("/ping-url"):
+        return {"job": "declared"}
+    if "{secret}" in path:
+        secret = world.get("/v1/jobs/declared/ping-url")["path"].rpartition("/")[2]
+        return {"secret": secret, **({"signal": "fail"} if "{signal}" in path else {})}
     if "{app}" in path:
         world.call("DELETE", "/v1/apps/x/freeze")
         made = world.post("/v1/apps/x/deployments", {"built_by": "caller"}).json

@@ -4,6 +4,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from itertools import islice
 
+from dibs.cli import pings
 from dibs.cli.commands import Commands, add_reason, show, table, utf8, when
 from dibs.cli.times import add_window_options, window_named
 from dibs.client import Client
@@ -15,6 +16,7 @@ from dibs.model.jobs import JobView, Pause, Run, Span
 def register(commands: Commands) -> None:
     jobs = commands.group("job", "Look at jobs, or pause, start or delete one.")
     jobs.add("list", list_jobs)
+    pings.register(jobs)
     actions = {
         "show": show_job,
         "runs": runs,

@@ -158,19 +158,20 @@ def rotate(options: Namespace) -> None:
         from dibs.features.keys import signing
 
         starts = signing.rotate(stack.settings, stack.operator, stack.clock.now()).signs_from
-    advice = "After that, replace each API key, and then run `dibs key retire`."
+    advice = "After that, replace each API key and ping URL, and then run `dibs key retire`."
     show(options, {"signs_from": starts}, f"A new key signs from {when(starts)}. {advice}")
 
 
 def retire(options: Namespace) -> None:
-    """End every API key and token that was issued before the last rotation took effect."""
+    """End every API key, token and ping URL from before the last rotation took effect."""
     with stack_of(options) as stack:
         from dibs.features.keys import signing
 
         count = len(signing.retire(stack.settings, stack.operator, stack.clock.now()))
     if not count:
         raise Failure("No signing key is out of use. Run `dibs key rotate`, and wait two minutes.")
-    show(options, {"retired": count}, "Retired. The older API keys stop working within a minute.")
+    ending = "The older API keys and ping URLs stop working within a minute."
+    show(options, {"retired": count}, f"Retired. {ending}")
 
 
 def _list(text: str) -> list[str]:

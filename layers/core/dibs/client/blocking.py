@@ -92,6 +92,7 @@ class Client(holding.Claimant[Hold], Connections):
 
     run = held(calls.runs.run)
     job = called(calls.jobs.job)
+    ping_url = called(calls.pings.ping_url)
     jobs = iterated(calls.jobs.jobs)
     runs = iterated(calls.jobs.runs)
     pause_job = called(calls.jobs.pause_job)

@@ -1,13 +1,13 @@
 from datetime import timedelta
 
-from dibs.features.jobs import routes, workers
+from dibs.features.jobs import ping_routes, routes, workers
 from dibs.features.jobs.effects import CatchUp, StartJob, StartUnclaimed
 from dibs.features.jobs.reruns import LateRunRow
 from dibs.features.jobs.rows import JobRow
 from dibs.runtime.feature import EffectHandler, Feature
 
 FEATURE = Feature(
-    routes=routes.router,
+    routes=[*routes.router, *ping_routes.router],
     rows=[JobRow, LateRunRow],
     handlers=[
         EffectHandler(StartJob, workers.start, workers.SCHEDULER.fail),

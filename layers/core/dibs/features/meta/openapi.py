@@ -67,6 +67,9 @@ class _Schemas:
 
 def _operation(route: Route, path: str, schemas: _Schemas) -> dict[str, Any]:
     def content(kind: object, media_type: str = "application/json") -> dict[str, Any]:
+        if kind is bytes:
+            return {"content": {"*/*": {}}}
+        media_type = "text/plain" if kind is str else media_type
         return {"content": {media_type: {"schema": schemas.of(kind)}}} if kind else {}
 
     responses = {
@@ -82,12 +85,15 @@ def _operation(route: Route, path: str, schemas: _Schemas) -> dict[str, Any]:
             "description": description,
             **content(Problem, "application/problem+json"),
         }
+    if route.key.startswith("HEAD"):
+        responses = {status: {"description": r["description"]} for status, r in responses.items()}
+    takes_body = route.body and route.key.startswith(("POST", "PUT"))
     return {
-        "operationId": route.handle.__name__,
+        "operationId": route.name or route.handle.__name__,
         "summary": route.handle.__doc__,
         "security": _security(route),
         "parameters": list(_parameters(route, path, schemas)),
-        **({"requestBody": content(route.body)} if route.body else {}),
+        **({"requestBody": content(route.body)} if takes_body else {}),
         "responses": responses,
     }
 

@@ -119,7 +119,9 @@ def _parse(route: Route, request: Request, event: Event) -> dict[str, object]:
         parsed["query"] = convert(given, route.query, from_text=True)
     elif query and route.access is not Access.ANYONE:
         raise Invalid(min(query)[:100], "is not a known parameter; this route takes none")
-    if route.body:
+    if route.body is bytes:
+        parsed["body"] = body
+    elif route.body:
         parsed["body"] = decode(body.removeprefix(BOM_UTF8).strip() or b"{}", route.body)
     return parsed
 

@@ -67,7 +67,10 @@ def paged(items: list[T], more: str | None, cursor_of: Callable[[T], str]) -> Re
 
 
 Handle = Callable[..., Reply | Problem]
-"""Takes the services and the request, and then `body` and `query` if it annotates them."""
+"""Takes the services and the request, and then `body` and `query` if it annotates them.
+
+A `body` of `bytes` is given as it came, whatever its content type.
+"""
 
 
 class Route(Struct, frozen=True, kw_only=True):
@@ -77,6 +80,9 @@ class Route(Struct, frozen=True, kw_only=True):
     access: Sequence[Scope] | Access
     """Any one of these scopes lets a key in."""
     answers: Mapping[int, object]
+    """The type of the JSON for each status, or `str` for plain text."""
+    name: str | None = None
+    """For OpenAPI, where several routes share a `handle`."""
     refusals: Sequence[Code] = ()
     headers: Mapping[str, object] = {}
     largest_body: int = LARGEST_BODY
@@ -118,4 +124,5 @@ class Router(list[Route]):
 
 
 def path_kind(parameter: str) -> Any:
-    return Reference if parameter == "id" else Name
+    # A ping's route checks its own path, so that any wrong URL is a 404.
+    return {"id": Reference, "secret": str, "signal": str}.get(parameter, Name)
