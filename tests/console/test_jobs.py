@@ -149,3 +149,34 @@ def test_windows_that_failed_for_good_are_listed_until_each_is_rerun(quick, visi
         finish_started(quick)
         refresh(tab)
     expect(failed).to_be_hidden()
+
+
+def test_a_declared_job_shows_its_schedules_and_its_pings_and_cannot_be_started(quick, visit):
+    terms = {"cron": ["0 12 * * *", "30 17 * * *"], "timeout": "2h"}
+    quick.configure(jobs={"backup": terms})
+    quick.post(quick.get("/v1/jobs/backup/ping-url")["path"] + "/fail", MARKUP.encode())
+    main = visit("#jobs/backup").get_by_role("main")
+    expect(main).to_contain_text("0 12 * * * and 30 17 * * * UTC")
+    expect(main).to_contain_text("Its own hosts start itdeclared in dibs.toml")
+    expect(main).to_contain_text("timeout 2h")
+    history = main.get_by_role("region", name="History")
+    expect(history).to_contain_text("reported by a ping")
+    expect(history).to_contain_text(MARKUP)
+    expect(main.get_by_role("button")).to_contain_text(["Pause"])
+    expect(main.get_by_role("button")).to_have_count(1)
+
+
+def test_owed_and_failed_windows_are_dropped_with_a_reason(quick, visit):
+    run(quick, "meter", "no disk", catch_up="1d")
+    quick.advance("3h")
+    quick.sweep()
+    tab = visit("#jobs/meter")
+    lists = tab.get_by_role("region", name="Owed").or_(tab.get_by_role("region", name="Failed"))
+    expect(lists).to_have_count(2)
+    press(tab, "Drop windows:").get_by_label("Reason").fill("billed by hand")
+    confirm(tab).to_contain_text("are dropped")
+    expect(lists).to_have_count(0)
+    expect(tab.get_by_role("button", name="Drop windows")).to_have_count(0)
+    quick.settle()
+    event = visit("#activity").get_by_role("listitem").filter(has_text="job.drop")
+    expect(event).to_contain_text("billed by hand")

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { linkTo, path, withQuery } from "./place.js";
-import { pause, remove, rerun, resume, runNow } from "./running.js";
+import { drop, isStartedByDibs, pause, remove, rerun, resume, runNow } from "./running.js";
 import {
   ago, badge, beside, buttons, by, code, count, exact, facts, length, loaded, outside, paged, row,
   section,
@@ -17,7 +17,8 @@ export const jobs = viewOf({
   whenEmpty: "No job has run yet. Try: dibs run JOB --every 5m -- COMMAND",
   figure: strip,
   took: "took",
-  actions: (session, job) => [runNow, pause, resume, remove].map((each) => each(session, job)),
+  actions: (session, job) =>
+    [runNow, pause, resume, drop, remove].map((each) => each(session, job)),
   rerun,
 });
 
@@ -75,7 +76,7 @@ function drawOne(session, kind, job, after) {
     h("div", { class: "card" }, drawNow(kind, job), drawTerms(job)),
     job.failed.length > 0 && section("Failed",
       h("p", { class: "muted" }, "These windows failed for good, and are not caught up. ",
-        job.is_configured
+        isStartedByDibs(job)
           ? "Rerun starts the first window of a stretch."
           : ["Rerun each on its host, with ", code("dibs run --window START"), "."]),
       h("ul", { class: "card" }, job.failed.map(drawFailed))),
@@ -91,7 +92,7 @@ function drawOne(session, kind, job, after) {
 }
 
 function drawNow(kind, job) {
-  const { running, paused, last_ran_at: ranAt, other_schedules: others } = job;
+  const { running, paused, last_ran_at: ranAt } = job;
   const isCalm = !running && !job.is_overdue;
   const states = [
     paused && "paused",
@@ -113,9 +114,6 @@ function drawNow(kind, job) {
     paused && facts(
       ["paused ", ago(paused.since), by(paused.actor)],
       paused.reason),
-    others.length > 0 && h("p", { class: "error" },
-      "Other schedules use this name too: ", others.map((each) => [schedule(each), ". "]),
-      "Give each a name of its own."),
     job.windows.length > 0 && kind.figure(job.windows),
   ];
 }
@@ -123,16 +121,24 @@ function drawNow(kind, job) {
 const drawNext = ({ next_window: next }) =>
   [new Date(next) > Date.now() ? "next " : "was due ", ago(next)];
 
-const schedule = ({ every, cron, tz }) => code(every ? `every ${every}` : `${cron} ${tz ?? "UTC"}`);
+function schedule({ every, cron, tz }) {
+  if (every) return code(`every ${every}`);
+  const expressions = [cron].flat().map((each, index) => [index > 0 && " and ", code(each)]);
+  return [expressions, ` ${tz ?? "UTC"}`];
+}
 
-const drawTerms = ({ terms, is_configured: isConfigured }) =>
-  facts(
-    isConfigured ? "Dibs starts it" : "Its own hosts start it",
+function drawTerms(job) {
+  const { terms } = job;
+  return facts(
+    isStartedByDibs(job) ? "Dibs starts it" : "Its own hosts start it",
+    job.is_declared && "declared in dibs.toml",
     terms.severity && `alerts as ${terms.severity}`,
     terms.grace && `grace ${terms.grace}`,
+    job.timeout && `timeout ${job.timeout}`,
     terms.retries > 0 && `up to ${terms.retries + 1} tries`,
     terms.catch_up && `catches up ${terms.catch_up}`,
     terms.idempotent && "idempotent");
+}
 
 function drawRun(session, kind, job, run) {
   const summary = facts(
@@ -141,6 +147,7 @@ function drawRun(session, kind, job, run) {
     run.seconds != null && `${kind.took} ${length(run.seconds)}`,
     run.attempt > 1 && `try ${run.attempt}`,
     run.by_hand && "by hand",
+    run.pinged && "reported by a ping",
     run.actor && `by ${run.actor}`,
     run.host && `on ${run.host}`,
     run.stopped_by && `asked to stop by ${run.stopped_by}`,

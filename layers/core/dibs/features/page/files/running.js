@@ -4,6 +4,8 @@ import { action, WHY } from "./actions.js";
 import { linkTo, path, withQuery } from "./place.js";
 import { exact } from "./widgets.js";
 
+export const isStartedByDibs = (job) => job.is_configured && !job.is_declared;
+
 export const runNow = (session, job) => start(session, job, "Run now", job.current_window);
 
 /** `status` is that of one run of the window, which may be older than the job's `windows`. */
@@ -14,7 +16,7 @@ function start(session, job, label, window, status) {
   const hasSucceeded = [status, known?.status].includes("succeeded");
   const which = `the window of ${exact(window)}`;
   const again = { name: "again", type: "checkbox", label: "Run it even if it has succeeded" };
-  return job.is_configured && action(session, "POST /v1/jobs/{job}/start", label, {
+  return isStartedByDibs(job) && action(session, "POST /v1/jobs/{job}/start", label, {
     title: `Run ${job.job} for ${which}`,
     says: [
       hasSucceeded && "That window has succeeded already. Its work will be done a second time.",
@@ -63,6 +65,23 @@ export const resume = (session, job) =>
     async run(why, send) {
       await send(withQuery(path`/v1/jobs/${job.job}/pause`, why));
       return `${job.job} is resumed.`;
+    },
+  });
+
+export const drop = (session, job) =>
+  job.owed.length + job.failed.length > 0 &&
+  action(session, "DELETE /v1/jobs/{job}/owed", "Drop windows", {
+    title: `Drop the owed and failed windows of ${job.job}`,
+    says: [
+      "Dibs forgets every window that is listed as owed or failed, so none of them is caught up.",
+      "Later windows are expected as before.",
+    ],
+    fields: [WHY],
+    confirm: "Drop",
+    isGrave: true,
+    async run(why, send) {
+      await send(withQuery(path`/v1/jobs/${job.job}/owed`, why));
+      return `The owed and failed windows of ${job.job} are dropped.`;
     },
   });
 
