@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { linkTo, path, withQuery } from "./place.js";
-import { drop, isStartedByDibs, pause, remove, rerun, resume, runNow } from "./running.js";
+import { drop, pause, remove, rerun, resume, runNow } from "./running.js";
 import {
   ago, badge, beside, buttons, by, code, count, exact, facts, length, loaded, outside, paged, row,
   section,
@@ -76,7 +76,7 @@ function drawOne(session, kind, job, after) {
     h("div", { class: "card" }, drawNow(kind, job), drawTerms(job)),
     job.failed.length > 0 && section("Failed",
       h("p", { class: "muted" }, "These windows failed for good, and are not caught up. ",
-        isStartedByDibs(job)
+        job.is_configured
           ? "Rerun starts the first window of a stretch."
           : ["Rerun each on its host, with ", code("dibs run --window START"), "."]),
       h("ul", { class: "card" }, job.failed.map(drawFailed))),
@@ -130,7 +130,7 @@ function schedule({ every, cron, tz }) {
 function drawTerms(job) {
   const { terms } = job;
   return facts(
-    isStartedByDibs(job) ? "Dibs starts it" : "Its own hosts start it",
+    job.is_configured ? "Dibs starts it" : "Its own hosts start it",
     job.is_declared && "declared in dibs.toml",
     terms.severity && `alerts as ${terms.severity}`,
     terms.grace && `grace ${terms.grace}`,

@@ -4,8 +4,6 @@ import { action, WHY } from "./actions.js";
 import { linkTo, path, withQuery } from "./place.js";
 import { exact } from "./widgets.js";
 
-export const isStartedByDibs = (job) => job.is_configured && !job.is_declared;
-
 export const runNow = (session, job) => start(session, job, "Run now", job.current_window);
 
 /** `status` is that of one run of the window, which may be older than the job's `windows`. */
@@ -16,7 +14,7 @@ function start(session, job, label, window, status) {
   const hasSucceeded = [status, known?.status].includes("succeeded");
   const which = `the window of ${exact(window)}`;
   const again = { name: "again", type: "checkbox", label: "Run it even if it has succeeded" };
-  return isStartedByDibs(job) && action(session, "POST /v1/jobs/{job}/start", label, {
+  return job.is_configured && action(session, "POST /v1/jobs/{job}/start", label, {
     title: `Run ${job.job} for ${which}`,
     says: [
       hasSucceeded && "That window has succeeded already. Its work will be done a second time.",
@@ -87,7 +85,7 @@ export const drop = (session, job) =>
 
 /** A job of dibs.toml cannot be deleted, since it would run again. */
 export const remove = (session, job) =>
-  !job.is_configured && action(session, "DELETE /v1/jobs/{job}", "Delete", {
+  !job.is_configured && !job.is_declared && action(session, "DELETE /v1/jobs/{job}", "Delete", {
     title: `Delete ${job.job}`,
     says: [
       "Dibs stops expecting its runs, forgets what it owes, and resolves its alerts.",

@@ -7,6 +7,7 @@ const SLOTS = 30;
 const REASONS = {
   missed: "no run came",
   dead: "its run went silent",
+  overrun: "an earlier run had not ended",
   no_mail: "no mail came",
   wrong_subject: "mail came with another subject",
   wrong_sender: "mail came from another sender",
