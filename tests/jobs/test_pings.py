@@ -84,6 +84,14 @@ def test_a_success_that_is_sent_again_is_one_run_but_the_next_windows_is_another
     assert [each["window_start"] for each in runs(quick)] == [today("13:00"), today("12:00")]
 
 
+def test_a_start_shows_as_running_and_each_start_is_a_run_of_its_own(meter, path):
+    for _ in range(2):
+        ping(meter.world, f"{path}/start")
+        assert meter.view()["windows"][-1]["status"] == "running"
+        ping(meter.world, path)
+    assert len(runs(meter.world)) == 2
+
+
 def test_a_write_whose_reply_is_lost_counts_once(quick, path):
     ping(quick, f"{path}/start")
     quick.tap.lose_reply("put", "job")

@@ -8,6 +8,8 @@ from dibs.features.jobs.state import JobState
 from dibs.features.jobs.wording import when
 from dibs.model.jobs import Run, RunStatus, Span
 
+_RESENT_WITHIN = timedelta(minutes=2)  # `curl --max-time 10 --retry 5` gives up after 91 s.
+
 
 def start(job: JobState, run_id: str, now: datetime, timeout: timedelta | None) -> None:
     assert job.terms
@@ -22,7 +24,7 @@ def start(job: JobState, run_id: str, now: datetime, timeout: timedelta | None) 
 
 def finish(job: JobState, run_id: str, now: datetime, error: str | None) -> None:
     assert job.terms
-    if job.find(run_id):  # Its own write, resent.
+    if job.find(run_id) or _is_resent(job, now, error):
         return
     run, job.pinged = job.pinged, None
     if run is None:
@@ -35,6 +37,17 @@ def finish(job: JobState, run_id: str, now: datetime, error: str | None) -> None
 def watch(job: JobState, now: datetime) -> None:
     if job.pinged and job.ping_deadline and job.ping_deadline <= now:
         _give_up(job, job.pinged, now)
+
+
+def _is_resent(job: JobState, now: datetime, error: str | None) -> bool:
+    """A ping has no id, so the same ending, soon after and with no new start, is the same one."""
+    last = next((each for each in job.ended if each.pinged), None)
+    if job.pinged or not (job.terms and last and last.finished_at and last.error == error):
+        return False
+    length = job.terms.window_after(last.window_start) - last.window_start
+    # A job that sends no starts may well end one window's run just after the last one's.
+    is_same_run = last.started_at is not None or last.window_start == job.terms.window_at(now)
+    return is_same_run and now - last.finished_at < min(_RESENT_WITHIN, length / 2)
 
 
 def _give_up(job: JobState, run: Run, now: datetime) -> None:
