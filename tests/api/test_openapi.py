@@ -68,11 +68,16 @@ def existing(world, path):
     return {name: known if name == "id" else "x" for name in re.findall(r"\{(\w+)\}", path)}
 
 
+def can_be_invalid(operation):
+    takes_anything = operation.path.startswith("/v1/pings/")
+    return (list(operation.iter_parameters()) or operation.body) and not takes_anything
+
+
 CASES = [
     (label, mode)
     for label, operation in OPERATIONS.items()
     for mode in GenerationMode
-    if mode is GenerationMode.POSITIVE or list(operation.iter_parameters()) or operation.body
+    if mode is GenerationMode.POSITIVE or can_be_invalid(operation)
 ]
 
 
