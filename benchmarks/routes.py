@@ -116,6 +116,8 @@ class Driver:
     def use_jobs(self, name):
         for route in (f"GET {JOB}", f"GET {JOB}/runs", f"PUT {JOB}/pause", f"DELETE {JOB}/pause"):
             self.call(route, job=name)
+        self.call(f"POST {JOB}/dry-run", {"every": "1h"}, job=name)
+        self.call(f"DELETE {JOB}/owed", job=name)
         self.call(f"DELETE {JOB}", job=name)
         run = self.call(f"POST {JOB}/start", {"again": True}, job="daily")
         self.hold(JOB + "/runs/{id}", job="daily", id=run["id"])
