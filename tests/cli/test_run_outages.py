@@ -1,53 +1,30 @@
 """`dibs run` when a host dies, and when Dibs does."""
 
 import asyncio
-import json
 import time
-from contextlib import ExitStack, contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
-from types import SimpleNamespace
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from dibs import AsyncClient, Client, Refused, Unreachable
-from tests.support.live import eventually, finish_cli, http, start_cli, unique
+from dibs import AsyncClient, Client, Refused, Unreachable, WindowFailed
+from dibs.client import host
+from dibs.model.jobs import Terms
+from tests.support.gateway import gateway_before
+from tests.support.live import eventually, finish_cli, start_cli, unique
 
 pytestmark = pytest.mark.usefixtures("own_home")
 
 YEARLY = ("--cron", "@yearly")
+YEAR = timedelta(days=366)
 UNTIL_GO = "touch started; until test -e go; do sleep 0.05; done"
 
 
 @pytest.fixture(scope="module")
 def dibs(cluster):
-    return cluster({"claims": {"heartbeat": "0.5s", "dead_after": "3s"}}, 1)[0]
-
-
-@contextmanager
-def gateway_before(dibs):
-    """Passes requests on, or answers them all with its `status`; 0 is no answer."""
-    gateway = SimpleNamespace(key=dibs.key, status=None, requests=0)
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            sent = self.rfile.read(int(self.headers.get("content-length", 0)))
-            status, text = gateway.status, ""
-            if status is None:
-                key = self.headers["authorization"].split()[1]
-                answer = http(dibs, self.command, self.path, json.loads(sent), key)
-                status, text = answer.status, answer.text
-            gateway.requests += 1
-            if status:
-                self.send_response_only(status)
-                self.end_headers()
-                self.wfile.write(text.encode())
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        gateway.url = f"http://127.0.0.1:{server.server_port}"
-        Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        yield gateway
-        server.shutdown()
+    safe = {"cron": "@yearly", "idempotent": True, "timeout": "1h"}
+    jobs = {"safe": safe, "unsafe": {"cron": "@yearly"}}
+    return cluster({"claims": {"heartbeat": "0.5s", "dead_after": "3s"}, "jobs": jobs}, 1)[0]
 
 
 @pytest.fixture
@@ -61,9 +38,9 @@ def start(tmp_path):
     """Starts `dibs run` for one job, on the host of that name."""
     job = unique("job")
 
-    def start(target, host, script, *options):
+    def start(target, name, script, *options):
         words = ("run", job, *options, "--", "sh", "-c", script)
-        home = {"HOME": str(tmp_path / host)}
+        home = {"HOME": str(tmp_path / name)}
         process = stack.enter_context(start_cli(target, *words, env=home, cwd=tmp_path))
         stack.callback(process.kill)
         return process
@@ -130,9 +107,11 @@ def test_outages_stop_no_idempotent_command_and_no_standby(dibs, start, tmp_path
         standby = start(failing, "c", "echo took over $DIBS_FENCE", *idempotent, "--retries", 1)
         eventually(lambda: failing.requests)
         down.status, failing.status = 0, 502
-        ticks = [start(down, host, "echo ran; exit 4", *idempotent) for host in "aab"]
+        ticks = [start(down, name, "echo ran; exit 4", *idempotent) for name in "aab"]
         done = sorted(map(finish_cli, ticks), key=lambda each: each.returncode)
-        assert [(each.returncode, each.stdout) for each in done] == [(0, ""), *[(4, "ran\n")] * 2]
+        # The tick that skips exits 1 if its host's run has failed by then.
+        assert (done[0].returncode in (0, 1), done[0].stdout) == (True, "")
+        assert [(each.returncode, each.stdout) for each in done[1:]] == [(4, "ran\n")] * 2
         assert "runs unclaimed" in done[-1].stderr
         eventually(lambda: failing.requests > 10)  # More than one request's resends.
         turn.hold.finish("failed")
@@ -203,3 +182,32 @@ def test_the_next_tick_says_that_a_run_failed_and_was_not_recorded(gateway):
     assert client.once(job, **terms)(lambda: "ran")() == "ran"
     with client.run(job, **terms) as turn:
         assert not turn.skipped.warn
+
+
+def test_a_window_that_failed_here_is_still_a_failure_in_an_outage(gateway):
+    client = Client(gateway.url, gateway.key, patience=0)
+    work = client.once(unique("job"), cron="@yearly", idempotent=True)(lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        work()
+    gateway.status = 500
+    with pytest.raises(WindowFailed, match="did not succeed"):
+        work()
+
+
+def test_a_host_that_only_lost_knows_what_is_declared_when_dibs_is_down(
+    dibs, gateway, tmp_path, monkeypatch
+):
+    client, next_year = Client(gateway.url, gateway.key, patience=0), datetime.now(UTC) + YEAR
+    for job in ("safe", "unsafe"):
+        with dibs.client.run(job):
+            pass
+    monkeypatch.setenv("HOME", str(tmp_path / "loser"))
+    host.note_declaration(client.url, "unsafe", Terms(cron="@yearly", idempotent=True), None)
+    assert [client.once(job)(pytest.fail)() for job in ("safe", "unsafe")] == [None, None]
+    gateway.status = 500
+    with client.run("safe", scheduled_at=next_year) as turn:
+        assert (turn.run.fail_open, str(turn.timeout)) == (True, "1h")
+    with pytest.raises(Unreachable):
+        client.once("unsafe", cron="@yearly", idempotent=True, scheduled_at=next_year)(
+            pytest.fail
+        )()

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
         Refused,
         UnexpectedMail,
         Unreachable,
+        WindowFailed,
+        current_run,
     )
     from dibs.client.awaiting import AsyncClient, AsyncHold
 
@@ -30,6 +32,8 @@ __all__ = [
     "Refused",
     "UnexpectedMail",
     "Unreachable",
+    "WindowFailed",
+    "current_run",
 ]
 
 if "DIBS_TABLE" in os.environ:

@@ -23,14 +23,15 @@ def register(commands: Commands) -> None:
         "pause": pause,
         "resume": resume,
         "run": start,
+        "drop": drop,
         "delete": delete,
     }
     parsers = {name: jobs.add(name, action) for name, action in actions.items()}
     for parser in parsers.values():
         parser.add_argument("job", metavar="JOB")
     parsers["pause"].add_argument("--reason", type=utf8, metavar="TEXT", help="shown with the job")
-    add_reason(parsers["resume"])
-    add_reason(parsers["delete"])
+    for name in ("resume", "drop", "delete"):
+        add_reason(parsers[name])
     add_window_options(parsers["run"])
 
 
@@ -43,10 +44,14 @@ def list_jobs(options: Namespace) -> None:
 
 def job_row(job: JobView) -> Sequence[object]:
     last, terms = job.windows[-1] if job.windows else None, job.terms
-    schedule = f"every {terms.every}" if terms.every else f"{terms.cron} {terms.tz or 'UTC'}"
+    crons = f"{' and '.join(terms.crons)} {terms.tz or 'UTC'}"
+    schedule = f"every {terms.every}" if terms.every else crons
     window = when(last.start if last else None)
     following = f"paused{_by(job.paused)}" if job.paused else when(job.next_window)
-    return [job.job, schedule, window, last and last.status, following]
+    debts = [name for name, spans in (("owed", job.owed), ("failed", job.failed)) if spans]
+    status = last.status if last else "no run yet"
+    status += f", with windows {' and '.join(debts)}" if debts else ""
+    return [job.job, schedule, window, status, following]
 
 
 def show_job(options: Namespace) -> None:
@@ -58,9 +63,12 @@ def show_job(options: Namespace) -> None:
     facts = {
         "Job": job.job,
         "Schedule": terms.describe(),
+        "Declared": job.is_declared and "in dibs.toml",
         "Started by": "Dibs" if job.is_configured else "its callers",
         "Idempotent": terms.idempotent and "yes",
         "Retries": terms.retries,
+        "Timeout": job.timeout,
+        "Grace": terms.grace,
         "Catches up": terms.catch_up,
         "Severity": terms.severity,
         "Paused": paused and _describe_pause(paused),
@@ -70,7 +78,7 @@ def show_job(options: Namespace) -> None:
         "Overdue": job.is_overdue and "yes",
         "Last window": last and f"{when(last.start)} {last.status}",
         "Last run": run and is_rerun and f"for {when(run.window_start)}, {run.status}",
-        "Run by": run and run.actor,
+        "Run by": run and _runner(run),
         "Host": run and run.host,
         "Stopped by": run and run.stopped_by,
         "Error": run and run.error,
@@ -80,6 +88,10 @@ def show_job(options: Namespace) -> None:
 
 def _by(pause: Pause) -> str:
     return f" by {pause.actor}" if pause.actor else ""
+
+
+def _runner(run: Run) -> str | None:
+    return "a ping" if run.pinged else run.actor
 
 
 def _describe_pause(pause: Pause) -> str:
@@ -99,7 +111,7 @@ def runs(options: Namespace) -> None:
 
 def _run_row(run: Run) -> Sequence[object]:
     detail = clip(stop_detail(run.stopped_by) or run.error or run.phase or "", 100)
-    return [run.id, when(run.window_start), run.status, run.actor, run.host, detail]
+    return [run.id, when(run.window_start), run.status, _runner(run), run.host, detail]
 
 
 def pause(options: Namespace) -> None:
@@ -123,6 +135,12 @@ def start(options: Namespace) -> None:
     run = client.start_job(options.job, window=window, again=options.again)
     started = f"Dibs is starting {run.job} for {when(run.window_start)}"
     show(options, run, f"{started}. `dibs job show {run.job}` tells how it ends.")
+
+
+def drop(options: Namespace) -> None:
+    """Give up the windows that a job owes or has failed, and resolve its alerts."""
+    job = Client().drop_owed(options.job, reason=options.reason)
+    show(options, job, f"{job.job} owes nothing now, and its alerts are resolved")
 
 
 def delete(options: Namespace) -> None:

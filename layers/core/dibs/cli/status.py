@@ -162,7 +162,7 @@ def _app_is_stuck(app: AppView) -> bool:
 
 def _job_has_failed(job: JobView) -> bool:
     failures = (RunStatus.FAILED, RunStatus.DEAD, RunStatus.MISSED)
-    return job.last is not None and job.last.status in failures
+    return bool(job.owed or job.failed or (job.last and job.last.status in failures))
 
 
 _SECTIONS = {

@@ -5,7 +5,16 @@ those steps by blocking, and `AsyncClient` by awaiting.
 """
 
 from dibs.client.blocking import Client, Hold
-from dibs.client.errors import ClaimLost, DibsError, NoMail, Refused, UnexpectedMail, Unreachable
+from dibs.client.calls.once import current_run
+from dibs.client.errors import (
+    ClaimLost,
+    DibsError,
+    NoMail,
+    Refused,
+    UnexpectedMail,
+    Unreachable,
+    WindowFailed,
+)
 
 __all__ = [
     "ClaimLost",
@@ -16,4 +25,6 @@ __all__ = [
     "Refused",
     "UnexpectedMail",
     "Unreachable",
+    "WindowFailed",
+    "current_run",
 ]

@@ -8,7 +8,9 @@ from inspect import iscoroutinefunction
 from typing import Any, ParamSpec, Self, TypeVar, Unpack
 
 from dibs.client import api, calls, holding
-from dibs.client.calls.runs import When, check_has_run, may_owe_more, pinned
+from dibs.client.calls.once import as_current, check_has_run, goes_on
+from dibs.client.calls.runs import pinned
+from dibs.client.calls.turns import When
 from dibs.client.drivers.awaiting import (
     Connections,
     called,
@@ -130,6 +132,7 @@ class AsyncClient(holding.Claimant[AsyncHold], Connections):
     test_channels = called(calls.alerts.try_channels)
 
     run = held(calls.runs.run)
+    preview_run = called(calls.runs.preview_run)
     job = called(calls.jobs.job)
     ping_url = called(calls.pings.ping_url)
     jobs = iterated(calls.jobs.jobs)
@@ -137,6 +140,7 @@ class AsyncClient(holding.Claimant[AsyncHold], Connections):
     pause_job = called(calls.jobs.pause_job)
     resume_job = called(calls.jobs.resume_job)
     start_job = called(calls.jobs.start_job)
+    drop_owed = called(calls.jobs.drop_owed)
     delete_job = called(calls.jobs.delete_job)
     put_workspace = called(calls.jobs.put_workspace)
     workspace = called(calls.jobs.workspace)
@@ -192,7 +196,10 @@ class AsyncClient(holding.Claimant[AsyncHold], Connections):
     def once(
         self, job: str, **when: Unpack[When]
     ) -> Callable[[Callable[P, Awaitable[T]]], Callable[P, Coroutine[Any, Any, T | None]]]:
-        """Make a coroutine run once per window, however many hosts await it; the rest get None."""
+        """Make a coroutine run once per window, however many hosts await it; the rest get None.
+
+        If the window has failed for good, they get `WindowFailed`.
+        """
 
         def decorate(work: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any, T | None]]:
             if not iscoroutinefunction(work):
@@ -205,8 +212,9 @@ class AsyncClient(holding.Claimant[AsyncHold], Connections):
                 while True:
                     async with self.run(job, **terms) as turn:
                         if turn.run:
-                            result = check_has_run(await work(*arguments, **options))
-                    if not (turn.run and may_owe_more(terms, turn.run)):
+                            with as_current(turn.run):
+                                result = check_has_run(await work(*arguments, **options))
+                    if not goes_on(job, terms, turn):
                         return result
 
             return guarded

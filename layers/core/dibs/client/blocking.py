@@ -8,7 +8,9 @@ from inspect import iscoroutinefunction
 from typing import Any, ParamSpec, Self, TypeVar, Unpack
 
 from dibs.client import api, calls, holding
-from dibs.client.calls.runs import When, check_has_run, check_runs_when_called, may_owe_more, pinned
+from dibs.client.calls.once import as_current, check_has_run, check_runs_when_called, goes_on
+from dibs.client.calls.runs import pinned
+from dibs.client.calls.turns import When
 from dibs.client.drivers.blocking import Connections, called, complete, held, iterated
 from dibs.client.steps import Length
 
@@ -91,6 +93,7 @@ class Client(holding.Claimant[Hold], Connections):
     test_channels = called(calls.alerts.try_channels)
 
     run = held(calls.runs.run)
+    preview_run = called(calls.runs.preview_run)
     job = called(calls.jobs.job)
     ping_url = called(calls.pings.ping_url)
     jobs = iterated(calls.jobs.jobs)
@@ -98,6 +101,7 @@ class Client(holding.Claimant[Hold], Connections):
     pause_job = called(calls.jobs.pause_job)
     resume_job = called(calls.jobs.resume_job)
     start_job = called(calls.jobs.start_job)
+    drop_owed = called(calls.jobs.drop_owed)
     delete_job = called(calls.jobs.delete_job)
     put_workspace = called(calls.jobs.put_workspace)
     workspace = called(calls.jobs.workspace)
@@ -145,7 +149,10 @@ class Client(holding.Claimant[Hold], Connections):
     def once(
         self, job: str, **when: Unpack[When]
     ) -> Callable[[Callable[P, T]], Callable[P, T | None]]:
-        """Make a function run once per window, however many hosts call it; the rest get None."""
+        """Make a function run once per window, however many hosts call it; the rest get None.
+
+        If the window has failed for good, they get `WindowFailed`.
+        """
 
         def decorate(work: Callable[P, T]) -> Callable[P, T | None]:
             check_runs_when_called(work, is_lazy=iscoroutinefunction(work))
@@ -156,8 +163,9 @@ class Client(holding.Claimant[Hold], Connections):
                 while True:
                     with self.run(job, **terms) as turn:
                         if turn.run:
-                            result = check_has_run(work(*arguments, **options))
-                    if not (turn.run and may_owe_more(terms, turn.run)):
+                            with as_current(turn.run):
+                                result = check_has_run(work(*arguments, **options))
+                    if not goes_on(job, terms, turn):
                         return result
 
             return guarded

@@ -1,6 +1,7 @@
 """What the client raises, sorted by the caller's next move."""
 
 from collections.abc import Mapping
+from datetime import datetime
 
 from dibs.model.inboxes import Message, NearMiss
 from dibs.model.problems import Problem
@@ -47,6 +48,18 @@ class Unreachable(DibsError):
 
     def with_advice(self, advice: str) -> "Unreachable":
         return Unreachable(f"{self} {advice}", self.status, self.code)
+
+
+class WindowFailed(DibsError):
+    """`once` did not call its function, and the window has not succeeded and has no tries left."""
+
+    def __init__(
+        self, message: str, window_start: datetime | None = None, status: str | None = None
+    ) -> None:
+        super().__init__(message)  # Task queues rebuild an error from its message alone.
+        self.window_start = window_start
+        self.status = status
+        """`failed`, `dead` or `cancelled`. With `wait`, also `missed`, or None if not known."""
 
 
 class ClaimLost(DibsError):

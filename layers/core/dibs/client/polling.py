@@ -11,7 +11,7 @@ from dibs.model.fields import POLL_AFTER
 T = TypeVar("T")
 
 # A waiter loses nothing by sitting out an outage, and may lose its place if it gives up.
-_LONGEST_OUTAGE = 600
+LONGEST_OUTAGE = 600
 
 
 class Poller:
@@ -34,7 +34,7 @@ class Poller:
         options["query"] = {**options.get("query", {}), "waited": round(self.timer.elapsed, 1)}
         while True:
             # Until Dibs has answered once, silence may only mean that DIBS_URL is wrong.
-            left = min(self.timer.left + self._api.patience, _LONGEST_OUTAGE)
+            left = min(self.timer.left + self._api.patience, LONGEST_OUTAGE)
             patience = left if self._has_answered else None
             sent = Timer()
             try:

@@ -38,6 +38,11 @@ def start_job(
     return fetch(api, Run, "POST", path_to("jobs", job, "start"), body)
 
 
+def drop_owed(api: Api, job: str, *, reason: str | None = None) -> Call[JobView]:
+    """Give up the windows that are owed or have failed, and resolve the job's alerts."""
+    return fetch(api, JobView, "DELETE", path_to("jobs", job, "owed"), query={"reason": reason})
+
+
 def delete_job(api: Api, job: str, *, reason: str | None = None) -> Call[None]:
     return delete(api, path_to("jobs", job), query={"reason": reason})
 
