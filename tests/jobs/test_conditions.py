@@ -151,3 +151,21 @@ def test_a_late_tick_is_told_of_its_own_window_and_not_of_the_last(meter):
     meter.run(**HOURLY)
     asked = [meter.claim(**HOURLY, scheduled_at=today(at)) for at in ("12:00", "13:00", "14:00")]
     assert [each["window_status"] for each in asked] == ["failed", "missed", "succeeded"]
+
+
+def test_a_pause_does_not_hide_how_the_window_in_hand_is_going(meter):
+    run = meter.claim(**HOURLY, retries=0)
+    meter.pause()
+    assert meter.claim(**HOURLY)["code"] == "run_in_progress"
+    meter.finish(run, "failed")
+    assert meter.claim(**HOURLY)["window_status"] == "failed"
+    meter.go_to(today("13:00"))
+    assert meter.run(**HOURLY) == "paused"
+
+
+def test_a_tick_whose_old_window_is_being_rerun_is_told_that_it_runs(meter):
+    meter.run("failed", **HOURLY)
+    meter.go_to(today("13:00"))
+    meter.run(**HOURLY)
+    meter.claim(**HOURLY, window=today("12:00"))
+    assert meter.run(**HOURLY, scheduled_at=today("12:00")) == "run_in_progress"

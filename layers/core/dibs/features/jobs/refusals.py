@@ -54,10 +54,11 @@ def already_ran(job: JobState, request: WindowRequest) -> Problem:
     status = ending.status if ending and ending.status is not RunStatus.RUNNING else None
     detail = f"This window of {job.name}, or a later one, has had its run. Skip it."
     if status in _ENDINGS:
+        until = " while the job is paused" if job.paused and job.retry else ""
         rerun = rerun_command(job.name, request.terms, job.starter, window)
         detail = (
             f"The run of {job.name} for {when(window)} {_ENDINGS[status]}"
-            f"{on_host(run) if run else ''}, and the window has no tries left. "
+            f"{on_host(run) if run else ''}, and the window will not be tried again{until}. "
             f"Run it again with: {rerun}"
         )
     run_id = last.id if last else None

@@ -26,13 +26,13 @@ class Job(JobState, kw_only=True):
         ours, theirs = self.terms and self.terms.tz, request.terms.tz
         if request.has_hosts_zone and ours and theirs and not is_same_zone(ours, theirs):
             return refusals.other_zone(self, request, ours, theirs)
-        if self.paused:
-            return refusals.paused(self)
         self.expire_lapsed(now)
+        if self.paused:
+            return self._refusal_in_pause(request)
         self._adopt_zone(request)
         owed = self._owed_before(request, now)
         if not owed and self._is_used_up(request):
-            return refusals.already_ran(self, request)
+            return self._running_now(request) or refusals.already_ran(self, request)
         if not owed and self._began_in_pause(request.window):
             return refusals.paused(self)
         if refusal := self._busy(request, owed or request.window, now):
@@ -123,6 +123,19 @@ class Job(JobState, kw_only=True):
 
     def catches_up_on(self, schedule: Schedule) -> bool:
         return bool(self.terms and self.terms.catch_up) and self._goes_on_with(schedule)
+
+    def _running_now(self, request: WindowRequest) -> Problem | None:
+        run = self.running
+        is_ours = run is not None and run.window_start == request.window
+        return refusals.running(self, request, run, None) if run and is_ours else None
+
+    def _refusal_in_pause(self, request: WindowRequest) -> Problem:
+        """Whoever waits for this window's result must not take the pause for a success."""
+        last = self.latest
+        is_ours = last is not None and last.window_start == request.window
+        if last and is_ours and last.status is not RunStatus.SUCCEEDED and not self.running:
+            return refusals.already_ran(self, request)
+        return self._running_now(request) or refusals.paused(self)
 
     def _began_in_pause(self, window: datetime) -> bool:
         has_run = self.highest and self.highest.window_start == window  # By hand, say.
