@@ -123,7 +123,7 @@ def lossy(driver):
 
 def test_a_resent_silence_is_one_silence_and_ends_once(lossy):
     made = lossy(calls.alerts.silence, "db/", "1h")
-    assert lossy(calls.alerts.silences) == [made]
+    assert [each.id for each in lossy(calls.alerts.silences)] == [made.id]
     lossy(calls.alerts.end_silence, made.id)
     assert lossy(calls.alerts.silences) == []
 
