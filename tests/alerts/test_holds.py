@@ -217,3 +217,43 @@ def test_a_dry_run_says_what_would_hold_an_alert_back_and_changes_nothing(world,
     )
     assert dry_run("db/down") == ("duplicate", ["ops"], {})
     assert (world.tap.store.items, world.queues.messages) == (stored, [])
+
+
+def test_a_silence_that_ends_before_the_page_is_due_does_not_cancel_it(world, pager):
+    world.configure(channels={"ops": channel("ops", after="10m")})
+    pager.fire(severity="P1", dedupe_for="1m")
+    world.run_for("3m")
+    for silence in [pager.silence("db", "1h"), pager.silence("db", "2h")]:
+        world.call("DELETE", f"/v1/silences/{silence['id']}")
+        world.run_for("1m")
+    world.run_for("6m")
+    assert pager.told() == ["P1"]
+
+
+@pytest.mark.parametrize("silence", ["50s", "5m"])
+def test_an_alert_that_was_muted_for_all_of_its_window_does_not_escalate(world, pager, silence):
+    world.configure(channels={"ops": channel("ops", after="10m")})
+    pager.silence("db", silence)
+    pager.fire(severity="P1", dedupe_for="10s")
+    world.run_for("12m")
+    assert pager.told() == []
+
+
+def test_a_chat_that_heard_who_has_a_flapping_key_hears_that_it_fires_again(world, pager):
+    world.configure(channels={"chat": SLACK})
+    for _ in range(4):
+        pager.resolve()
+        pager.fire(severity="P1")
+        world.run_for("30s")
+    pager.ack()
+    world.run_for("30s")
+    heard = len(world.web.at("chat"))
+    pager.resolve()
+    pager.fire(severity="P1", title="Down again")
+    world.run_for("30s")
+    assert ["Down again" in str(each.json) for each in world.web.at("chat")[heard:]] == [True]
+
+
+def test_a_resolve_says_if_nobody_has_raised_its_key(world, pager):
+    pager.fire()
+    assert [pager.resolve(key).json.get("unknown_key") for key in ("db", "bd")] == [None, True]

@@ -63,6 +63,8 @@ def try_channels(options: Namespace) -> int:
 
 
 def _describe(answer: AlertAnswer) -> str:
+    if answer.unknown_key:
+        return f"{_verdict(answer)}, but no alert of the last 30 days has that key. Check it."
     if answer.channels is None:
         return _verdict(answer)
     if answer.channels:

@@ -176,6 +176,8 @@ class AlertAnswer(Struct, omit_defaults=True):
     """It goes to the stack's topic, because no channel takes it."""
     held: list[Held] = []
     """Only for a dry run."""
+    unknown_key: bool = False
+    """For a resolve: no alert of the last 30 days has that key."""
 
 
 class IntakeAnswer(Struct):

@@ -91,8 +91,10 @@ class Intake:
             answer(AlertAnswer(Outcome.SUPPRESSED, Reason.SILENCED, muted_until))
         elif is_repeat:
             answer(AlertAnswer(Outcome.SUPPRESSED, verdict, row.load().window_until))
-        else:
+        elif event.is_firing or row.event:
             answer(self._accepted(event, verdict))
+        else:
+            answer(AlertAnswer(Outcome.ACCEPTED, verdict, unknown_key=True))
         if is_repeat and row.until:
             count_repeat(table, row, event)
         elif is_stored and stored.alert.severity <= Severity.P1:

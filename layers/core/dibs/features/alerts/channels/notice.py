@@ -87,7 +87,9 @@ class Digest:
     @property
     def headline(self) -> str:
         counts = sorted(Counter(each.tag for each in self.notices).items())
-        return f"{len(self.notices)} alerts: " + ", ".join(f"{n} {tag}" for tag, n in counts)
+        is_one_each = len({each.alert.key for each in self.notices}) == len(self.notices)
+        noun = "alerts" if is_one_each else "updates"
+        return f"{len(self.notices)} {noun}: " + ", ".join(f"{n} {tag}" for tag, n in counts)
 
     def details(self, room: Room) -> str:
         """A line for as many as fit, and then a count of the rest."""

@@ -45,9 +45,13 @@ def decide(state: DeliveryState, facts: Facts) -> Decision:
         state.add(Owed(event=event))
     for owed in [each for each in state.owed if each.is_alert]:
         hold = _hold(owed, state, facts)
-        if _is_dropped(owed, hold or owed.hold, state, facts):
+        if _is_muted_for_good(owed, hold, state, facts):
+            state.last = Outcome(DeliveryStatus.SILENCED, now)
+            state.drop(owed)
+        elif _is_dropped(owed, hold or owed.hold, state, facts):
             state.drop(owed)
         owed.hold = hold
+        owed.is_escalating |= hold is not None and hold.reason is HoldReason.DELAYED
     remind_at = _remind_at(state, facts)
     is_reminder_due = remind_at is not None and remind_at <= now
     if state.told and is_reminder_due and not any(each.is_reminder for each in state.owed):
@@ -77,6 +81,15 @@ def _hold(owed: Owed, state: DeliveryState, facts: Facts) -> Hold | None:
     return Hold(HoldReason.DELAYED, due) if due and now < due else None
 
 
+def _is_muted_for_good(owed: Owed, hold: Hold | None, state: DeliveryState, facts: Facts) -> bool:
+    """A silence has outlasted the alert. That spares an escalation which is not due yet."""
+    key, due = facts.key, _escalates_at(owed, state, facts)
+    is_muted = any(each and each.reason is HoldReason.SILENCED for each in (hold, owed.hold))
+    is_over = key.event is not None and owed.event.at <= key.event.at
+    is_spared = owed.is_escalating and due is not None and facts.now < due
+    return is_muted and is_over and not (key.is_firing(facts.now) or is_spared)
+
+
 def _is_dropped(owed: Owed, hold: Hold | None, state: DeliveryState, facts: Facts) -> bool:
     """Whether an alert is not to be sent at all. `hold` is today's, or else the last look's."""
     event, key, told = owed.event, facts.key, state.told
@@ -94,9 +107,11 @@ def _is_dropped(owed: Owed, hold: Hold | None, state: DeliveryState, facts: Fact
     if told and severity is not Severity.P0 and told.alert.severity <= severity:
         if ack and key.is_current(told) and key.is_current(event):
             return True  # Someone has it, and a repeat would only remind them.
-        if state.is_flapping and any(
-            told.at <= at <= event.at < at + FLAP_WINDOW for at in resolves
-        ):
+        is_flap = any(told.at <= at <= event.at < at + FLAP_WINDOW for at in resolves)
+        acks = (each.at for each in key.timeline if each.what is Happening.ACKNOWLEDGED)
+        # A channel that heard that someone had it must hear that nobody has it now.
+        was_taken = state.told_ack and any(told.at <= at for at in acks)
+        if state.is_flapping and is_flap and not was_taken:
             state.told, state.fired_at = event, event.at  # The channel never heard that it ended.
             state.last = Outcome(
                 DeliveryStatus.DELIVERED, facts.now, "flapping, so changes are held back"
@@ -113,8 +128,9 @@ def _is_dropped(owed: Owed, hold: Hold | None, state: DeliveryState, facts: Fact
         is_newer = newer.is_alert and event.at < newer.event.at
         if is_newer and (is_muted or newer.event.alert.severity <= severity):
             newer.since = None if ended_at and ended_at < newer.event.at else owed.since or event.at
+            newer.is_escalating |= owed.is_escalating and newer.since is not None
             return True
-    if is_muted and (ended_at or (is_recorded and not key.is_firing(facts.now))):
+    if is_muted and ended_at:
         state.last = Outcome(DeliveryStatus.SILENCED, facts.now)
         return True
     is_replaced = told is not None and event.at < told.at

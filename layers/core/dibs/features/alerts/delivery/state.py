@@ -27,6 +27,8 @@ class Owed(Struct, kw_only=True, omit_defaults=True):
     """The time of the earliest alert that it has replaced while it was held."""
     hold: Hold | None = None
     """What held it back at the last look."""
+    is_escalating: bool = False
+    """It has waited for `after` while nothing muted it, so other channels have heard of it."""
     failure: SendFailure | None = None
 
     @property
