@@ -169,3 +169,14 @@ def test_a_tick_whose_old_window_is_being_rerun_is_told_that_it_runs(meter):
     meter.run(**HOURLY)
     meter.claim(**HOURLY, window=today("12:00"))
     assert meter.run(**HOURLY, scheduled_at=today("12:00")) == "run_in_progress"
+
+
+def test_catching_up_after_a_stray_schedule_leaves_no_false_debt(owing):
+    assert owing.drain(cron="15,50 * * * *") == ["12:50"]
+    assert owing.drain(**BILLING)[:4] == ["12:10", "12:20", "12:30", "12:40"]
+    assert owing.view()["owed"] == []
+
+
+def test_a_window_of_another_schedule_is_not_caught_up_if_part_of_it_has_run(owing):
+    owing.run(cron="*/10 * * * *")
+    assert owing.drain(cron="*/15 * * * *", catch_up="7d") == ["12:15", "12:30"]

@@ -73,7 +73,7 @@ def _title(job: JobState, kind: RunStatus, run: Run) -> str:
 def _about(job: JobState, run: Run) -> list[str]:
     lines = [run.error, run.logs_url]
     if run.retry_at:
-        lines.append("It had tries left, but no retry came.")
+        lines.append("It had tries left, but its window was not tried again in time.")
     if run.status is not RunStatus.MISSED:
         lines.append(f"Window {when(run.window_start)}")
     elif job.windows.owed:

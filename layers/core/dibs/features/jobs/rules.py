@@ -48,8 +48,9 @@ class Job(JobState, kw_only=True):
         retried = self._failure_of(window)
         tried = [each for each in (retried, self.latest) if each and each.window_start == window]
         run.attempt = tried[0].attempt + 1 if tried else 1
-        # One run on a coarser schedule does not make up for all that the finer one owes.
-        covered = min(request.next_window, (self.terms or terms).window_after(window))
+        covered = request.next_window
+        if self.terms and not terms.catch_up:  # A stray daily tick must not erase a day's debts.
+            covered = min(covered, self.terms.window_after(window))
         if not run.by_hand:
             if self._goes_on_with(terms):
                 self.miss_windows_before(window, now)  # By the terms that they were missed under.

@@ -44,11 +44,12 @@ class Windows(Struct, kw_only=True, omit_defaults=True):
                 self.unlisted_before = None
 
     def owed_starts(self, schedule: Schedule, oldest: datetime) -> Iterator[datetime]:
+        """Only of windows that are owed whole, so that no time is run twice on two schedules."""
         for span in self.owed:
             window = schedule.window_from(max(span.start, oldest))
-            while window < span.end:
+            while (following := schedule.window_after(window)) <= span.end:
                 yield window
-                window = schedule.window_after(window)
+                window = following
 
     def owe(self, missed: Span) -> None:
         self.owed = _with(self.owed, missed)
