@@ -95,7 +95,7 @@ def test_status_shows_a_stuck_holder_and_unlock_lets_the_next_one_in(dibs, name)
     stuck = http(dibs, "POST", f"/v1/locks/{name}/holds", {"owner": "ci-7"})
     waiter = start_waiter(dibs, name, "printenv", "DIBS_FENCE")
     (row,) = (each.split() for each in cli(dibs, "status").stdout.splitlines() if name in each)
-    assert (row[:3], row[-1]) == ([name, "1", "ci-7"], "1")
+    assert (row[:2], "(ci-7)" in row, row[-1]) == ([name, "1"], True, "1")
     broken = json.loads(cli(dibs, "unlock", name, "--json").stdout)
     assert (broken["id"], broken["status"]) == (stuck["id"], "broken")
     assert finish_cli(waiter).stdout == "2\n"

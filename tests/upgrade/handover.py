@@ -12,6 +12,7 @@ from tests.upgrade.calls import Api
 from tests.upgrade.cloud import cloud_before
 
 _CHANGES_WITH_TIME = {"current_window", "is_overdue"}
+_REMOVED = {"other_schedules"}
 
 
 class Handover:
@@ -61,7 +62,9 @@ class Handover:
 def cut_down(new, old):
     """`new` without the fields that `old` does not have."""
     if isinstance(new, dict) and isinstance(old, dict):
-        kept = new.keys() & old.keys() - _CHANGES_WITH_TIME
+        kept = new.keys() & old.keys() - _CHANGES_WITH_TIME - _REMOVED
+        if "routes" in kept:  # A key may call the routes that have been added, too.
+            new = new | {"routes": sorted(set(new["routes"]) & set(old["routes"]))}
         return {name: cut_down(new[name], old[name]) for name in kept}
     if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
         return list(map(cut_down, new, old))

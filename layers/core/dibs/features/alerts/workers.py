@@ -42,7 +42,8 @@ def own_alert(services: Services, effect: OwnAlert) -> None:
 def _has_told(services: Services, name: str, id_prefix: str) -> bool:
     """Old news is told again each week, which keeps it firing, unless a person has resolved it."""
     key = services.table.read(AlertRow.named(name)).load()
-    if not (key.event and key.event.id.startswith(id_prefix)):
+    # What 0.2.0 raised names no cause, and an upgrade must not page anyone for it again.
+    if not key.event or ("@" in key.event.id and not key.event.id.startswith(id_prefix)):
         return False
     return bool(key.resolve) or services.clock.now() < key.event.at + _RETOLD_AFTER
 

@@ -14,6 +14,7 @@ from dibs.model.keys import (
     RevokeQuery,
     Scope,
 )
+from dibs.model.limits import Limit
 from dibs.model.problems import Code, Rejected
 from dibs.runtime.http.resends import RequestRow, first_arrival
 from dibs.runtime.http.routing import IDEMPOTENT, Reply, Request, Router
@@ -28,7 +29,9 @@ router = Router()
 def create_key(services: Services, request: Request, body: KeyRequest) -> Reply:
     """Create an API key. The key itself is not stored."""
     table, maker = services.table, request.grant
-    first = first_arrival(table, RequestRow.of(request, body, services.clock.now()))
+    # The fingerprints that 0.2.0 stored cover no limit but `apps`.
+    unused = [kind for kind in Limit if kind is not Limit.APPS and kind not in body.limits]
+    first = first_arrival(table, RequestRow.of(request, body, services.clock.now(), unused))
     key = creation.create(table, services.settings.keyring, body, maker, first.at, first.id)
     log("key created", key_id=key.id, scopes=body.scopes, apps=body.apps, by=maker.key_id)
     return Reply(201, key)

@@ -1,5 +1,6 @@
 """Recognises a request that is sent again, for routes whose own rows could not."""
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Self, TypeVar
 
@@ -26,9 +27,12 @@ class RequestRow(Row):
     answer = UnicodeAttribute(null=True)
 
     @classmethod
-    def of(cls, request: Request, body: object, now: datetime) -> Self:
+    def of(
+        cls, request: Request, body: object, now: datetime, without: Collection[str] = ()
+    ) -> Self:
         name = digest(request.grant.sender, request.idempotency_key or new_id(now))
-        return cls.named(name, fingerprint=request.fingerprint(body), at=now, ttl=now + _KEPT_FOR)
+        fingerprint = request.fingerprint(body, without=without)
+        return cls.named(name, fingerprint=fingerprint, at=now, ttl=now + _KEPT_FOR)
 
     @property
     def id(self) -> str:
