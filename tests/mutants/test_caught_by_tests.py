@@ -40,9 +40,9 @@ GUARDS = {
     "alerts.test_last_word:test_a_flapping_p0_is_never_damped":
         Guard("features.alerts.delivery.state:DeliveryState._is_opened_by", "event.alert.severity is not Severity.P0", "True"),
     "alerts.test_silences:test_a_muted_alert_is_listed_and_is_sent_when_the_silence_is_ended":
-        Guard("features.alerts.delivery.decision:_is_dropped", "(ended_at or (is_recorded and not key.is_firing(facts.now)))", "True"),
+        Guard("features.alerts.delivery.decision:_is_muted_for_good", "is_over and not (key.is_firing(facts.now) or is_spared)", "True"),
     "alerts.test_silences:test_after_a_silence_only_what_still_fires_is_sent_and_only_its_newest_alert":
-        Guard("features.alerts.delivery.decision:_is_dropped", "not key.is_firing(facts.now)", "False"),
+        Guard("features.alerts.delivery.decision:_is_muted_for_good", "not (key.is_firing(facts.now) or is_spared)", "False"),
     "alerts.test_found_by_histories:test_an_alert_that_arrives_during_a_send_goes_next":
         Guard("features.alerts.delivery.cases:Case.save", "for owed in self.arrived:", "for owed in []:"),
     "alerts.test_found_by_histories:test_a_long_silence_that_is_ended_leaves_only_the_short_one":
