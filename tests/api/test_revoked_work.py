@@ -193,3 +193,12 @@ def test_a_build_whose_token_names_no_key_is_stopped_by_the_sweep(quick, team, s
         shop.heartbeat(build)
         quick.run_for("1m")
     assert shop.heartbeat(build)["cancel"]
+
+
+def test_a_cancelled_build_that_never_began_cannot_be_made_live(team, shop, leaver, as_leaver):
+    running, queued = shop.claim(revision="a"), as_leaver(shop.claim, revision="b")
+    shop.finish(running)
+    shop.cancel(queued)
+    team.dismiss(leaver)
+    assert shop.finish(queued).outcome == CLAIM_LOST
+    assert shop.view["live"]["revision"] == "a"

@@ -188,7 +188,8 @@ def change(
         now, state = services.clock.now(), row.load()
         before, ended_before = encode(state), len(state.ended)
         for each in (*state.queue, *state.holders):
-            if not (each.ended or each.is_stopping) and is_revoked(each.revocable_by):
+            is_ending = each.ended or (each.is_stopping and state.has_begun(each))
+            if not is_ending and is_revoked(each.revocable_by):
                 state.stop_revoked(each, now)
         state.pass_time(now)  # This too can grant the claim, and the rule needs its expiry.
         set_first_expiries(state, now)

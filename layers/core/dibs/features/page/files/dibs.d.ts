@@ -53,6 +53,10 @@ export interface Problem {
   warn?: boolean;
   run_id?: string;
   retry_at?: string;
+  window_start?: string;
+  window_end?: string;
+  window_status?: string;
+  retries?: number;
   expires_at?: string;
   near_misses?: NearMiss[];
   /** With `no_matching_message`: the lease had not ended. */
