@@ -127,6 +127,8 @@ Globals:
         AWS_NEW_RETRIES_2026: "true"
         DIBS_AWS_ENDPOINT: ""  # `sam local invoke` can only set a variable that is declared.
         DIBS_TABLE: !Ref Table
+        # It names the API and not its stage, which depends on the function Connect.
+        DIBS_SOCKET_URL: !Sub wss://${SocketApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}/watch
         DIBS_TOPIC: !Ref Topic
         DIBS_INDEX_SHARDS: !Ref IndexShards
         DIBS_WORK_QUEUE: !Ref WorkQueue
@@ -199,8 +201,51 @@ Resources:
           allowOrigins: !Split [",", !Ref AllowedOrigins]
           allowMethods: [DELETE, GET, HEAD, POST, PUT]
           allowHeaders: [authorization, content-type, idempotency-key]
-          exposeHeaders: [dibs-poll-after, dibs-version, retry-after]
+          exposeHeaders: [dibs-poll-after, dibs-version, dibs-watch, retry-after]
           maxAge: 3600
+
+  # Waiters' sockets. Nothing comes in on them, and a send finds out which have closed.
+
+  SocketApi:
+    Type: AWS::ApiGatewayV2::Api
+    Properties:
+      Name: !Sub ${AWS::StackName}-sockets
+      ProtocolType: WEBSOCKET
+      RouteSelectionExpression: $request.body.action
+
+  SocketIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties:
+      ApiId: !Ref SocketApi
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${Connect.Arn}/invocations
+
+  SocketRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref SocketApi
+      RouteKey: $connect
+      AuthorizationType: NONE  # The function checks the ticket.
+      Target: !Sub integrations/${SocketIntegration}
+
+  SocketStage:
+    Type: AWS::ApiGatewayV2::Stage
+    DependsOn: SocketRoute
+    Properties:
+      ApiId: !Ref SocketApi
+      StageName: watch
+      AutoDeploy: true
+      # A waiter that is refused polls, and tries again later.
+      RouteSettings:
+        $connect: {ThrottlingRateLimit: !Ref PollsPerSecond, ThrottlingBurstLimit: !Ref PollBurst}
+
+  SocketsMayInvokeConnect:
+    Type: AWS::Lambda::Permission
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref Connect
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${SocketApi}/*
 
   # Stores
 
@@ -395,6 +440,20 @@ Resources:
             Action: sqs:SendMessage
             Resource: [!GetAtt WorkQueue.Arn, !GetAtt UrgentQueue.Arn, !GetAtt AlertsQueue.Arn]
 
+  SendsHints:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: execute-api:ManageConnections
+            Resource: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${SocketApi}/watch/POST/@connections/*
+          - Effect: Allow
+            Action: [dynamodb:Query, dynamodb:DeleteItem]
+            Resource: !GetAtt Table.Arn
+            Condition: {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["watch#*"]}}
+
   ReadsMail:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -431,7 +490,7 @@ Resources:
     Type: AWS::Serverless::Function
     Properties:
       CodeUri: functions/publish
-      Policies: [!Ref ChecksKeys, !Ref ChangesRows]
+      Policies: [!Ref ChecksKeys, !Ref ChangesRows, !Ref SendsHints]
       Events:
         Publish: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/apps/{app}/deployments"}}
         Redeploy: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/apps/{app}/deployments/{id}/redeploy"}}
@@ -444,7 +503,7 @@ Resources:
     Type: AWS::Serverless::Function
     Properties:
       CodeUri: functions/heartbeat
-      Policies: [!Ref ChecksKeys, !Ref ChangesRows]
+      Policies: [!Ref ChecksKeys, !Ref ChangesRows, !Ref SendsHints]
       Events:
         BuildHeartbeat: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/apps/{app}/deployments/{id}/heartbeat"}}
         BuildFinish: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/apps/{app}/deployments/{id}/finish"}}
@@ -501,7 +560,7 @@ Resources:
     Type: AWS::Serverless::Function
     Properties:
       CodeUri: functions/locks
-      Policies: [!Ref ChecksKeys, !Ref ChangesRows]
+      Policies: [!Ref ChecksKeys, !Ref ChangesRows, !Ref SendsHints]
       Events:
         TakeLock: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/locks/{lock}/holds"}}
         PollHold: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/locks/{lock}/holds/{id}/poll"}}
@@ -522,6 +581,18 @@ Resources:
       Events:
         GetDeployment: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/apps/{app}/deployments/{id}"}}
 
+  Connect:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: functions/connect
+      Policies:
+        - !Ref ChecksKeys
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem]
+              Resource: !GetAtt Table.Arn
+              Condition: {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["watch#*", "app#*", "lock#*"]}}
+
   Inbox:
     Type: AWS::Serverless::Function
     Properties:
@@ -538,6 +609,7 @@ Resources:
         - !Ref ChangesRows
         - !Ref KeepsRefreshTokens
         - !Ref ReadsMail
+        - !Ref SendsHints
         - Statement:
             - !If
               - ReceivesMail
@@ -698,6 +770,10 @@ Resources:
             - Effect: Allow
               Action: dynamodb:DeleteItem
               Resource: !GetAtt Table.Arn
+            # Not SendsHints: a role takes ten managed policies, and SAM adds two.
+            - Effect: Allow
+              Action: execute-api:ManageConnections
+              Resource: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${SocketApi}/watch/POST/@connections/*
             - Effect: Allow
               Action: sqs:ChangeMessageVisibility
               Resource: [!GetAtt WorkQueue.Arn, !GetAtt UrgentQueue.Arn, !GetAtt AlertsQueue.Arn]
@@ -736,7 +812,7 @@ Resources:
     Properties:
       CodeUri: functions/sweep
       Timeout: 55
-      Policies: [!Ref ReadsConfig, !Ref ChangesRows, !Ref ListsRows, !Ref QueuesEffects]
+      Policies: [!Ref ReadsConfig, !Ref ChangesRows, !Ref ListsRows, !Ref QueuesEffects, !Ref SendsHints]
       # The next minute's sweep is the retry.
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 120}
       Events:
@@ -814,6 +890,7 @@ Resources:
       DeadLetterQueue: {Type: SQS, TargetArn: !GetAtt FailedEvents.Arn}
       Policies:
         - !Ref ReadsConfig
+        - !Ref SendsHints
         - Statement:
             - Effect: Allow
               Action: dynamodb:PutItem

@@ -13,6 +13,7 @@ from dibs.tools.local.resources import create_resources
 from dibs.tools.local.template import Template
 from tests.support.memory import MemoryTable
 from tests.support.roles import DENIED
+from tests.support.sockets import SOCKET_URL
 from tests.support.valve import valve_before
 from tests.support.world import World
 
@@ -77,8 +78,8 @@ def moto_aws():
     return Aws()
 
 
-def _world(store, monkeypatch):
-    world = World(store)
+def _world(store, monkeypatch, socket_url=""):
+    world = World(store, socket_url)
     monkeypatch.setattr(web, "exchange", world.web.exchange)
     return world
 
@@ -93,6 +94,12 @@ def world(store, monkeypatch):
 def quick(monkeypatch):
     """The service in memory only, for tests that no store could change."""
     return _world(MemoryTable(), monkeypatch)
+
+
+@pytest.fixture
+def pushing(store, monkeypatch):
+    """`world`, with sockets."""
+    return _world(store, monkeypatch, SOCKET_URL)
 
 
 @pytest.fixture

@@ -14,7 +14,17 @@ from typing import Any
 
 _HERE = Path(__file__).parent
 _NOT_ON_LAMBDA = ("cli", "client", "tools", "pytest_plugin.py", "__main__.py")
-_SERVICES = {"codebuild", "dynamodb", "s3", "ses", "sesv2", "sns", "sqs", "ssm"}
+_SERVICES = {
+    "apigatewaymanagementapi",
+    "codebuild",
+    "dynamodb",
+    "s3",
+    "ses",
+    "sesv2",
+    "sns",
+    "sqs",
+    "ssm",
+}
 # Every cold start makes a client of these two, which have many other operations.
 OPERATIONS = {
     "ssm": ("GetParameters", "PutParameter"),

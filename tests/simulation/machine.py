@@ -16,6 +16,7 @@ from dibs.system.clock import Clock
 from tests.simulation.requests import Caller, Request, Writer
 from tests.support.memory import MemoryTable
 from tests.support.roles import DENIED
+from tests.support.sockets import SOCKET_URL
 from tests.support.world import WRITES, Crash, World
 
 FAULTS = ("crash", "throttle", "lose reply", "resend", "late write", "late copy")
@@ -79,7 +80,7 @@ class Outbox:
 
 class Machine(World):
     def __init__(self, config):
-        super().__init__(MemoryTable())
+        super().__init__(MemoryTable(), SOCKET_URL)
         self.config = config
         self.configure(**config)
         self.tasks, self.late, self.monitors, self.violations = [], [], [], []

@@ -1,6 +1,7 @@
 """The real stack: built and deployed by SAM, into ministack with its roles enforced."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -79,6 +80,10 @@ def emulated(folder):
         document["Resources"][policy]["Properties"]["PolicyDocument"]["Statement"][0][
             "Resource"
         ] = "*"
+    # Its APIs are under a path of its own address, and not at AWS's host names.
+    sockets = os.environ["AWS_ENDPOINT_URL"].replace("http", "ws", 1) + "/_aws/execute-api"
+    variables = document["Globals"]["Function"]["Environment"]["Variables"]
+    variables["DIBS_SOCKET_URL"] = {"Fn::Sub": sockets + "/${SocketApi}/watch"}
     text = json.dumps(document).replace('{"Ref": "OwnRuleSet"}', '"own-rules"')
     (folder / "emulated.yaml").write_text(text)
     return ["--template", folder / "emulated.yaml"]

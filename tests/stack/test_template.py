@@ -27,7 +27,7 @@ def functions_with(text):
 def test_secrets_are_read_only_where_they_are_used():
     assert functions_with("/credentials") == {"Deliver", "Inbox", "Probe", "Reconcile"}
     answering = {name for name, _ in TEMPLATE.events("HttpApi")}
-    assert functions_with("/keyring") == answering | {"Deliver"}
+    assert functions_with("/keyring") == answering | {"Connect", "Deliver"}
     assert functions_with("ssm:PutParameter") == {"Deliver", "Inbox"}
     assert functions_with("/refresh-tokens/") == {"Deliver", "Inbox"}
 

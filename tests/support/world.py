@@ -35,6 +35,7 @@ from tests.support.memory import (
     MemoryTopics,
 )
 from tests.support.roles import CheckedClient, CheckedOutbox, CheckedSettings, check_table_call
+from tests.support.sockets import MemorySockets
 
 SECRET = "whsec_" + "c2VjcmV0" * 4
 TOPIC = "arn:aws:sns:us-east-1:000000000000:dibs"
@@ -179,17 +180,20 @@ class FakeAws:
     def __init__(self):
         self.clients = {"ssm": MemoryParameters(), "s3": MemoryBucket(), "sns": MemoryTopics()}
 
-    def client(self, service, region=None):
+    def client(self, service, region=None, endpoint=None):
         return CheckedClient(service, self.clients[service])
 
 
 class World:
-    def __init__(self, store):
+    def __init__(self, store, socket_url=""):
+        """With no `socket_url`, it offers no sockets."""
+        self.socket_url = socket_url
         self.clock = FakeClock()
         self.tap = Tap(store)
         self.queues = MemoryQueues(self.clock)
         self.web = Web()
         self.aws = FakeAws()
+        self.sockets = self.aws.clients["apigatewaymanagementapi"] = MemorySockets(self)
         self.services = self.replica()
         self.configure()
         ensure_keyring(self.services.settings, self.clock.now())
@@ -206,6 +210,7 @@ class World:
             clock=clock,
             aws=self.aws,
             url="https://dibs.test",
+            socket_url=self.socket_url,
             topic_arn=TOPIC,
             longest_wait=2,
             most_held=3,

@@ -47,6 +47,7 @@ def services() -> Services:
         clock=clock,
         aws=aws,
         url=env.get("DIBS_PUBLIC_URL", ""),
+        socket_url=env.get("DIBS_SOCKET_URL", ""),
         topic_arn=env["DIBS_TOPIC"],
         mail=MailReceiving(
             *(env.get(f"DIBS_MAIL_{n}", "") for n in ("DOMAIN", "BUCKET", "RULE_SET"))

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
-from dibs.claims import fast_paths, history
+from dibs.claims import fast_paths, history, watching
 from dibs.claims.rows import ClaimRow, S
 from dibs.claims.state import A, ClaimRequest
 from dibs.model.claims import Finish, Heartbeat, HeartbeatAnswer
@@ -44,7 +44,11 @@ def acquire(
     wanted = request.attempt
     written = fast_paths.grant(services.table, row, request, services.settings.config.claims)
     if written.won:
-        return Admitted(written.row.load().holders[-1])
+        granted = written.row.load()
+        if written.row.is_watched(request.at):
+            replaced = [each.id for each in granted.ended if each.finished_at == request.at]
+            watching.hint(services, row, replaced)
+        return Admitted(granted.holders[-1])
 
     def admit(state: S, now: datetime) -> tuple[S, str | Problem]:
         # The earlier attempt may be this very one, if the reply to its write was lost.
@@ -178,6 +182,7 @@ def change(
     """Apply `rule` to the state of a row that has been read, and store what it changed."""
 
     is_revoked = services.settings.is_revoked
+    to_hint: set[str] = set()  # From every round, since a refused write may be a resend.
 
     def set_first_expiries(state: S, now: datetime) -> None:
         for holder in state.holders:
@@ -187,6 +192,7 @@ def change(
     def step(row: ClaimRow[S]) -> T:
         now, state = services.clock.now(), row.load()
         before, ended_before = encode(state), len(state.ended)
+        facts = state.watched_facts() if row.is_watched(now) else {}
         for each in (*state.queue, *state.holders):
             is_ending = each.ended or (each.is_stopping and state.has_begun(each))
             if not is_ending and is_revoked(each.revocable_by):
@@ -196,13 +202,18 @@ def change(
         outcome = rule(state, now)
         if encode(state) != before:
             set_first_expiries(state, now)
+            if facts:
+                new_facts = state.watched_facts()
+                to_hint.update(each for each in facts if facts[each] != new_facts.get(each))
             if prepare:
                 prepare(row, state)
             history.archive(services.table, row, state, ended_before, now)
             row.store(state)
         return outcome
 
-    return services.table.change(row, step)
+    outcome = services.table.change(row, step)
+    watching.hint(services, row, to_hint)
+    return outcome
 
 
 def count(row: ClaimRow[Any], attempt_id: str | None, outcome: str) -> None:

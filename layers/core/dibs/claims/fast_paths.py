@@ -79,6 +79,11 @@ def _renewing(*news: str) -> Statement:
     is_holder = ClaimRow.holder_ids.contains(parameter("holder", UnicodeAttribute()))
     is_in_time = deadline.does_not_exist() | (deadline > NOW)
     is_newest = at.does_not_exist() | ((at <= NOW) & (until <= _UNTIL))
+    # News for a watcher goes to the rules, which see what it changes and send the hints.
+    is_repeat = at.exists()
+    for name in news:
+        is_repeat &= _PROGRESS[name] == parameter(name, kind_of(name))
+    is_unwatched = ClaimRow.watched_until.does_not_exist() | (ClaimRow.watched_until < NOW)
     actions = [
         ClaimRow.vacant_at.set(_UNTIL),
         beats.set(beats + 1),
@@ -86,4 +91,5 @@ def _renewing(*news: str) -> Statement:
         until.set(_UNTIL),
         *(_PROGRESS[name].set(parameter(name, kind_of(name))) for name in news),
     ]
-    return Statement(actions, is_holder & _PROGRESS.exists() & is_in_time & is_newest)
+    may_renew = is_holder & _PROGRESS.exists() & is_in_time & is_newest
+    return Statement(actions, may_renew & (is_unwatched | is_repeat))

@@ -37,6 +37,11 @@ class Progress(Struct):
     def of(cls, holder: Attempt, until: datetime) -> Self:
         return cls(until, holder.heartbeat_at, holder.deadline)
 
+    def remember_news(self, holder: Attempt) -> None:
+        """So that the fast path can tell a heartbeat that only repeats it."""
+        if holder.heartbeat_at:
+            self.phase, self.logs_url = holder.phase, holder.logs_url
+
     def update(self, holder: Attempt) -> None:
         if self.beats and self.at:
             holder.hear(Heartbeat(phase=self.phase, logs_url=self.logs_url), self.at)

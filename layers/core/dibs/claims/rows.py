@@ -73,6 +73,8 @@ class ClaimRow(Row, Generic[S]):
 
     until = Instant(null=True)
     """Present only while the claim needs attention, which puts it in the `firing` index."""
+    watched_until = Instant(null=True)
+    """Until then, someone may have a socket open for one of its attempts."""
 
     @classmethod
     def fast_path(cls, request: Any) -> tuple[FastPath, Arguments]:
@@ -111,6 +113,9 @@ class ClaimRow(Row, Generic[S]):
     def next_due(self) -> datetime | None:
         return self.load().next_due()
 
+    def is_watched(self, now: datetime) -> bool:
+        return self.watched_until is not None and now <= self.watched_until
+
     def path_of(self, attempt_id: str) -> str:
         return f"{self.attempts_path.format(self.name)}/{attempt_id}"
 
@@ -136,6 +141,11 @@ class ClaimRow(Row, Generic[S]):
             for each in state.holders
             if not each.is_stopping
         }
+        if not (state.holders or state.queue):
+            self.watched_until = None
+        for each in state.holders if self.watched_until else ():
+            if progress := self.progress.get(attribute_for(each.id)):
+                progress.remember_news(each)
         self.holder_ids = [each.id for each in state.holders]
         self.vacant_at = max(state.expiries.values(), default=None)
         self.queue_length = len(state.queue) or None

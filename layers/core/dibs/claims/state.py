@@ -87,6 +87,13 @@ class Claim(Struct, Generic[A], kw_only=True, omit_defaults=True):
         """The holders to which Dibs has yet to hand their work."""
         return [each for each in self.holders if each.heartbeat_at is None]
 
+    def watched_facts(self) -> dict[str, object]:
+        """For each attempt, what its waiters act on or show. If that changes, they get a hint."""
+        return {
+            each.id: (each.status, each.ended, each.phase, each.logs_url, each.is_stopping)
+            for each in (*self.holders, *self.queue, *self.ended)
+        }
+
     def find(self, attempt_id: str) -> A | None:
         known = (*self.holders, *self.queue, *self.ended)
         return next((each for each in known if each.id == attempt_id), None)

@@ -80,5 +80,8 @@ class PageQuery(Input, kw_only=True):
 
 WaitSeconds = Annotated[float, Meta(ge=0, le=86_400, description="Longest wait, in seconds.")]
 Waited = Annotated[float, Meta(ge=0, description="For how many seconds the caller has polled.")]
+Watching = Annotated[bool, Meta(description="The caller has a socket open, and gets hints.")]
+WATCH = "dibs-watch"
+"""The header that gives the URL of a socket, on which a hint says when to read again."""
 POLL_AFTER = "dibs-poll-after"
 """The header that gives the seconds from the start of a request until the next should start."""

@@ -10,7 +10,16 @@ from msgspec import Meta, Struct, field
 
 from dibs.model.codec import Invalid
 from dibs.model.durations import Duration
-from dibs.model.fields import Choice, Input, PageQuery, Reference, Waited, WaitSeconds, one_line
+from dibs.model.fields import (
+    Choice,
+    Input,
+    PageQuery,
+    Reference,
+    Waited,
+    WaitSeconds,
+    Watching,
+    one_line,
+)
 from dibs.model.times import TO_THE_SECOND
 
 LONGEST_LEASE = timedelta(days=1)
@@ -46,6 +55,7 @@ class MessageQuery(Input, kw_only=True):
     wait: WaitSeconds = 0
     waited: Waited | None = None
     """A caller that sends this will ask again, so a miss is not explained."""
+    watching: Watching = False
 
 
 class MessagesQuery(PageQuery, kw_only=True):

@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from dibs.model.claims import Attempt, Timing
-from dibs.model.fields import Choice, Input, Waited, line
+from dibs.model.fields import Choice, Input, Waited, Watching, line
 
 LONGEST_OWNER = 100
 
@@ -22,6 +22,7 @@ class LockRequest(Input, kw_only=True):
 
 class PollQuery(Input, kw_only=True):
     waited: Waited = 0
+    watching: Watching = False
 
 
 class HoldStatus(Choice):

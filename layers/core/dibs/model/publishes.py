@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from dibs.model.claims import Attempt, Finish, Timing
 from dibs.model.codec import Invalid, encode
 from dibs.model.durations import Duration
-from dibs.model.fields import Choice, Input, Waited, WaitSeconds, Why, clip, line, shaped
+from dibs.model.fields import Choice, Input, Waited, WaitSeconds, Watching, Why, clip, line, shaped
 from dibs.model.times import TO_THE_SECOND
 
 LARGEST_SOURCE = 4_096
@@ -192,3 +192,4 @@ class WatchQuery(Input, kw_only=True):
     since: Annotated[int, Meta(ge=0)] = 0
     wait: WaitSeconds = 0
     waited: Waited = 0
+    watching: Watching = False

@@ -50,6 +50,8 @@ class Services(Struct, frozen=True):
     most_held: int | None = None
     """How many it may hold at once. None where reserved concurrency is the limit."""
     mail: MailReceiving = MailReceiving()
+    socket_url: str = ""
+    """Where waiters open their sockets. If it is empty, they poll."""
     _per_process: dict[type, Any] = {}
 
     def per_process(self, kind: type[T]) -> T:

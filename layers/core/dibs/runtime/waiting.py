@@ -1,16 +1,19 @@
-"""How callers wait. A held request is a running function, so Dibs's own clients poll instead."""
+"""How callers wait. A held request is a running function, so Dibs's clients watch or poll."""
 
 import random
 from collections.abc import Iterator
 from datetime import timedelta
 
-from dibs.model.fields import POLL_AFTER
+from dibs.model.fields import POLL_AFTER, WATCH
+from dibs.runtime.keys.signed import issue_ticket
 from dibs.runtime.services import Services
 from dibs.store.rows import Instant, Row
 
 # A little under a twentieth and half a second, which leaves time for the request itself.
 _SHARE_OF_WAIT, _QUICKEST = 1 / 21, 0.45
 _SLOWEST = 10
+SAFETY_POLL = 60
+"""The most seconds between the reads of a waiter that watches, since a hint may be lost."""
 
 
 class HeldRequestRow(Row):
@@ -28,6 +31,14 @@ def pause_after(waited: float, quickest: float = _QUICKEST, slowest: float = _SL
 def poll_after(seconds: float) -> dict[str, str]:
     """The header of an answer whose caller should ask again."""
     return {POLL_AFTER: f"{seconds:.2f}"}
+
+
+def watch_header(services: Services, subject: str, attempt_id: str = "") -> dict[str, str]:
+    """The header that lets a caller watch what it has just read. `subject` is that row's `pk`."""
+    if not services.socket_url:
+        return {}
+    ticket = issue_ticket(services.settings.keyring, subject, attempt_id, services.clock.now())
+    return {WATCH: f"{services.socket_url}?ticket={ticket}"}
 
 
 def looks(services: Services, wait: float, slowest: float = 0.2) -> Iterator[None]:

@@ -31,18 +31,18 @@ class Aws:
     ) -> None:
         self._make_client = make_client or _session().create_client
         self._endpoint = endpoint
-        self._clients: dict[tuple[str, str | None], Any] = {}
+        self._clients: dict[tuple[str, str | None, str | None], Any] = {}
         self._lock = threading.Lock()
 
-    def client(self, service: str, region: str | None = None) -> Any:
-        if (service, region) not in self._clients:
+    def client(self, service: str, region: str | None = None, endpoint: str | None = None) -> Any:
+        key = (service, region, endpoint)
+        if key not in self._clients:
             with self._lock:  # Clients are thread-safe; making them is not.
-                if (service, region) not in self._clients:
-                    made = self._make_client(
-                        service, region, endpoint_url=self._endpoint, config=_CONFIG
+                if key not in self._clients:
+                    self._clients[key] = self._make_client(
+                        service, region, endpoint_url=self._endpoint or endpoint, config=_CONFIG
                     )
-                    self._clients[service, region] = made
-        return self._clients[service, region]
+        return self._clients[key]
 
 
 def _session() -> botocore.session.Session:

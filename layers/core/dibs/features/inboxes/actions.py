@@ -16,6 +16,7 @@ from dibs.features.inboxes.matching import Arrival, label_of, matches
 from dibs.features.inboxes.parsing import as_message
 from dibs.model.inboxes import Finding, Lease, Message, MessageQuery
 from dibs.model.problems import Code, Rejected
+from dibs.runtime import hints
 from dibs.runtime.services import Services
 from dibs.runtime.waiting import looks
 from dibs.system.telemetry import record
@@ -105,6 +106,8 @@ def release(services: Services, row: LeaseRow) -> None:
     leases.end(services.table, row, services.clock.now())
     if lease.label not in lease.address:
         leases.free_address(services.table, lease)
+    if not row.cursors:
+        hints.send(services, ses.subject_of(lease.label))
     record("lease.released", lease_id=lease.id, inbox=lease.inbox)
 
 

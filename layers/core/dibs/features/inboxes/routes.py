@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
-from dibs.features.inboxes import actions, leases, messages
+from dibs.features.inboxes import actions, leases, messages, ses
 from dibs.features.inboxes.lease_ids import has_other_request, new_lease_id
 from dibs.features.inboxes.leases import LeaseRow
 from dibs.model.codec import Invalid
@@ -24,7 +24,7 @@ from dibs.model.limits import Limit
 from dibs.model.problems import KEY_REUSED, Code, Problem, Rejected, problem
 from dibs.runtime.http.routing import IDEMPOTENT, Reply, Request, Router
 from dibs.runtime.services import Services
-from dibs.runtime.waiting import looks, pause_after, poll_after
+from dibs.runtime.waiting import SAFETY_POLL, looks, pause_after, poll_after, watch_header
 from dibs.system.telemetry import record
 
 router = Router()
@@ -93,9 +93,18 @@ def get_message(services: Services, request: Request, query: MessageQuery) -> Re
         expires_at=ends,
         lease_is_open=services.clock.now() < ends,
     )
+    return Reply(miss.status, miss, _when_to_look(services, row, query) if may_still_come else {})
+
+
+def _when_to_look(services: Services, row: LeaseRow, query: MessageQuery) -> dict[str, str]:
     waited = query.waited or 0
     pause = _EAGER_PAUSE if waited < _EAGER_FOR else pause_after(waited)
-    return Reply(miss.status, miss, poll_after(pause) if may_still_come else {})
+    if row.cursors:  # An IMAP server tells Dibs nothing, so there is no hint to wait for.
+        return poll_after(pause)
+    if query.watching:  # Nor is there one when a lease runs out.
+        left = row.lease.expires_at + _SETTLING - services.clock.now()
+        pause = min(max(left.total_seconds(), _EAGER_PAUSE), SAFETY_POLL)
+    return poll_after(pause) | watch_header(services, ses.subject_of(row.lease.label))
 
 
 @router.route(

@@ -15,6 +15,7 @@ from dibs.model.ids import id_at
 from dibs.model.inboxes import Finding, Lease
 from dibs.model.problems import Code, Rejected
 from dibs.model.times import TO_THE_SECOND
+from dibs.runtime import hints
 from dibs.runtime.services import Services
 from dibs.store.rows import Json, Row
 from dibs.system.aws import reaching
@@ -35,6 +36,11 @@ class MailRow(Row):
     arrival = Json(Arrival, null=True)
 
 
+def subject_of(label: str) -> str:
+    """What those who wait for a lease's mail watch."""
+    return MailRow.named(label).pk
+
+
 def receive(services: Services, notification: Mapping[str, Any]) -> int:
     """Take one SES notification, and return how many of its recipients could be a lease's."""
     ses_id = notification["mail"]["messageId"]
@@ -43,6 +49,7 @@ def receive(services: Services, notification: Mapping[str, Any]) -> int:
     singles = {i.address_for("") for i in services.settings.config.inboxes.values() if i.is_single}
     leasable = {each for each in recipients if each in singles or LABEL.match(each)}
     mail = _parse_stored(services, ses_id) if leasable else None
+    labels: set[str] = set()
     for recipient in recipients:
         # The key comes from the event alone, so an event that is sent twice writes the same rows.
         part = id_at(received_at, ses_id + recipient)
@@ -52,6 +59,8 @@ def receive(services: Services, notification: Mapping[str, Any]) -> int:
             services.table.put(
                 MailRow.named(name, part, arrival=arrival, ttl=received_at + _KEPT_FOR)
             )
+            labels |= arrival.labels if recipient in leasable else set()
+    services.clock.concurrently(lambda label: hints.send(services, subject_of(label)), [*labels])
     record("mail.received", ses_message_id=ses_id, received_at=received_at.isoformat())
     return len(leasable)
 

@@ -37,7 +37,7 @@ from dibs.model.times import TO_THE_SECOND
 from dibs.runtime.http.routing import IDEMPOTENT, Reply, Request, Router
 from dibs.runtime.keys.names import named, with_actor
 from dibs.runtime.services import Services
-from dibs.runtime.waiting import pause_after, poll_after
+from dibs.runtime.waiting import SAFETY_POLL, pause_after, poll_after, watch_header
 
 router = Router()
 
@@ -100,9 +100,11 @@ def _publish(
     if isinstance(answer, Problem):
         return answer
     deployment = replies.shown(services, row, answer.attempt)
+    headers = {"location": row.path_of(deployment.id)}
     if wanted.built_by is deployment.built_by is Builder.CALLER:
         deployment = with_token(services, row, deployment, HeldDeployment)
-    return Reply(STATUS_OF[answer.outcome], deployment, {"location": row.path_of(deployment.id)})
+        headers |= watch_header(services, row.pk, deployment.id)
+    return Reply(STATUS_OF[answer.outcome], deployment, headers)
 
 
 def _check_builder(services: Services, request: Request, builder: Builder) -> None:
@@ -205,9 +207,13 @@ def get_deployment(services: Services, request: Request, query: WatchQuery) -> R
     deployment = replies.shown(services, row, build)
     if deployment.ended:
         return Reply(200, deployment)
-    # A queued builder must learn of its turn in time to heartbeat.
-    pause = min(pause_after(query.waited), services.settings.config.claims.timing.heartbeat)
-    return Reply(200, deployment, poll_after(pause))
+    # A queued builder must learn of its turn in time to heartbeat, even if its hint is lost.
+    timing = services.settings.config.claims.timing
+    if query.watching:
+        pause = min(SAFETY_POLL, timing.dead_after / 3)
+    else:
+        pause = min(pause_after(query.waited), timing.heartbeat)
+    return Reply(200, deployment, poll_after(pause) | watch_header(services, row.pk, deployment.id))
 
 
 @router.route(f"GET {_APP}", _READERS, answers={200: AppView})

@@ -1,4 +1,4 @@
-"""How API keys and claim tokens are issued and read. Each is a signed list of what it allows."""
+"""How API keys, claim tokens and tickets are issued and read. Each says what it allows."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -21,6 +21,7 @@ _PREFIX = "dibs_"
 # API Gateway takes 10,240 bytes for the request line and all of the headers. A `reason` in the
 # query can need 2,400 of them.
 _LONGEST_KEY = 6_500
+_TICKET_LIFE = 120
 
 
 def issue_key(
@@ -60,6 +61,21 @@ def issue_token(
     return _signed(keyring, claims | {"makers": list(makers)}, now)
 
 
+def issue_ticket(keyring: Keyring, subject: str, attempt_id: str, now: datetime) -> str:
+    """It only opens a socket, and not for long, since a URL gets logged."""
+    expiry = ceil(now.timestamp()) + _TICKET_LIFE
+    return keyring.sign({"watches": [subject, attempt_id], "exp": expiry}, now)
+
+
+def read_ticket(settings: Settings, ticket: str, now: datetime) -> tuple[str, str]:
+    """The subject and the attempt that it lets its bearer watch."""
+    claims = signing_keyring(settings).verify(ticket) if ticket.isascii() else None
+    if not claims or "watches" not in claims or claims["exp"] <= now.timestamp():
+        raise _refused("That ticket is wrong or old. Read again, and open the new `dibs-watch`.")
+    subject, attempt_id = claims["watches"]
+    return subject, attempt_id
+
+
 def expiry_of(key_id: str) -> datetime | None:
     expiry = int(key_id.removeprefix("key_")[:9], 16) if key_id.startswith("key_") else 0
     return datetime.fromtimestamp(expiry, UTC) if expiry else None
@@ -74,7 +90,7 @@ def signing_keyring(settings: Settings) -> Keyring:
 def read_grant(settings: Settings, bearer: str, now: datetime) -> Grant:
     keyring = signing_keyring(settings)
     claims = keyring.verify(bearer.removeprefix(_PREFIX)) if bearer.isascii() else None
-    if claims is None:
+    if claims is None or "watches" in claims:
         raise Rejected(Code.UNAUTHORIZED, NOT_ISSUED, not_issued=True)
     makers = tuple(claims.get("makers", ()))
     if "holds" in claims:

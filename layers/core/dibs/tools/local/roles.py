@@ -41,6 +41,8 @@ class Roles:
         if (function := running_function.get()) is None:
             return
         action = f"{service.removesuffix('v2')}:{operation}"
+        if service == "apigatewaymanagementapi":
+            action = "execute-api:ManageConnections"
         for resource in _resources(service, request):
             effects = {s["Effect"] for s in self.statements[function] if _fits(s, action, resource)}
             if effects != {"Allow"}:
@@ -70,6 +72,9 @@ def _resources(service: str, request: Mapping[str, Any]) -> list[str]:
             return [f"{arn}parameter{name}"]
         case "s3", {"Bucket": bucket, "Key": key}:
             return [f"arn:aws:s3:::{bucket}/{key}"]
+        case "apigatewaymanagementapi", _:
+            api = f"arn:aws:execute-api:{REGION}:{ACCOUNT}:sockets"
+            return [f"{api}/watch/POST/@connections/{{connectionId}}"]
         case "sns", {"TopicArn": topic}:
             return [topic]
         case "sesv2", {"FromEmailAddress": sender}:

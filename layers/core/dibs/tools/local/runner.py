@@ -29,6 +29,7 @@ from dibs.tools.local.resources import create_resources
 from dibs.tools.local.roles import Roles, enforce, with_roles
 from dibs.tools.local.server import Incoming, Outgoing, serving
 from dibs.tools.local.smtp import receiving_mail
+from dibs.tools.local.sockets import Sockets
 from dibs.tools.local.stand_in import StandInOrchestrator
 from dibs.tools.local.template import Template
 from dibs.tools.local.throttles import with_route_throttles
@@ -81,11 +82,12 @@ def run_locally(options: Options, say: Say) -> Iterator[Ready]:
         handlers.update({name: template.handler(name) for name, _ in template.functions()})
         throttled = with_route_throttles(template, invoke)
         api = Api(template, all_mail.with_all_mail(throttled), all_mail.router)
+        sockets = Sockets(template, invoke)
         ready = threading.Event()
 
         def answer_when_ready(incoming: Incoming) -> Outgoing:
             ready.wait()  # Callers of an earlier run may be asking already.
-            return api(incoming)
+            return sockets.answer(incoming) or api(incoming)
 
         with _listening_on(options.port, "--port"):
             url = running.enter_context(serving(answer_when_ready, options.port))
@@ -95,6 +97,7 @@ def run_locally(options: Options, say: Say) -> Iterator[Ready]:
         enforce(Roles(template))
         os.environ.update(
             DIBS_PUBLIC_URL=url,
+            DIBS_SOCKET_URL=url.replace("http", "ws", 1) + sockets.path,
             DIBS_SETTINGS_MAX_AGE="1",
             DIBS_MAIL_DOMAIN="*",
             DIBS_MAIL_RULE_SET="",

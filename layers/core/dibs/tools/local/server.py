@@ -1,5 +1,6 @@
 """A small threaded HTTP server on loopback."""
 
+import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -25,6 +26,8 @@ class Outgoing:
     status: int
     body: bytes = b""
     headers: Mapping[str, str] = field(default_factory=dict)
+    take_over: Callable[[socket.socket], None] | None = None
+    """For an upgrade: it is given the connection, and writes the answer itself."""
 
 
 class _Server(ThreadingHTTPServer):
@@ -55,6 +58,9 @@ class _Handler(BaseHTTPRequestHandler):
             return self.send_error(413)
         incoming = Incoming(self.command, self.path, headers, self.rfile.read(int(length)))
         outgoing = self.server.answer(incoming)
+        if outgoing.take_over:
+            self.close_connection = True
+            return outgoing.take_over(self.connection)
         self.send_response(outgoing.status)
         for name, value in {**outgoing.headers, "content-length": len(outgoing.body)}.items():
             self.send_header(name, str(value))

@@ -51,6 +51,7 @@ class Template:
             "AWS::URLSuffix": "invalid",
             "AWS::NoValue": None,
             "Api": "local",
+            "SocketApi": "sockets",
             "Logs": "local",
             "OwnRuleSet": "local",
         }

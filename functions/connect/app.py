@@ -1,0 +1,1 @@
+from dibs.handlers.connect import handler as handler
