@@ -11,6 +11,13 @@ CRASHES = ("no request fails", "nothing fails without a fault")
 
 # By the use whose histories catch them.
 GUARDS = {
+    "watching": {
+        "a change is hinted": Guard("claims.engine:change", "watching.hint(services, row, to_hint)", "pass"),
+        "a watched heartbeat's news goes to the rules": Guard("claims.fast_paths:_renewing", " & (is_unwatched | is_repeat)", ""),
+        "a socket marks its claim": Guard("claims.watching:mark", "until + _SPARE", "None"),
+        "mail is hinted": Guard("features.inboxes.ses:receive", "[*labels]", "[]"),
+        "a watcher still reads each minute": Guard("features.publishes.routes:get_deployment", "min(SAFETY_POLL, timing.dead_after / 3)", "7200"),
+    },
     "publishes": {
         "the claim is conditional": Guard("features.publishes.rows:_fast_path", "AppRow.is_vacant()", "AppRow.pk.exists() | AppRow.pk.does_not_exist()"),
         "a rewrite insists on the row that it saw": Guard("store.table:Table.rewrite", "self.put(row, unchanged,", "self.put(row, None,"),

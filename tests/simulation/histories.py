@@ -23,6 +23,7 @@ from tests.simulation.locks import Lockers
 from tests.simulation.machine import FAULTS, TASK_LIFE, Machine, Violation
 from tests.simulation.publishes import Publishers
 from tests.simulation.team import Team
+from tests.simulation.watching import Waiters
 from tests.support.world import hook
 
 USERS = {
@@ -33,7 +34,7 @@ USERS = {
     "locks": Lockers,
     "billing": Billers,
 }
-_ACTORS = USERS | {"codebuild": Builds, "team": Team}
+_ACTORS = USERS | {"codebuild": Builds, "team": Team, "watching": Waiters}
 _PAUSES = (0.01, 1, 5, 5, 30, 60, 200, 290, 310)
 _WORKERS = {
     "step": 3,
@@ -46,6 +47,7 @@ _WORKERS = {
 }
 _WHILE_BUILDING = {"sweep": 0.8, "settle": 1, "outage": 0.2, "keep running": 0.2}
 _WHILE_LEAVING = {"settle": 0.6, "let a minute pass": 0.6}
+_WHILE_WATCHING = {"settle": 1, "outage": 0.1}
 _FAULTY = {
     "fault": 1.2,
     "land": 0.3,
@@ -66,6 +68,9 @@ def make(seed, uses=None):
     if uses == ["team"]:
         work = dice.choice(["publishes", "publishes", "locks", "locks", "jobs"])
         uses, weights = [work, *uses], weights | _WHILE_LEAVING
+    if uses == ["watching"]:
+        work = dice.choice(["publishes", "publishes", "inboxes"])
+        uses, weights = [work, *uses], weights | _WHILE_WATCHING
     for use in uses:
         own = _ACTORS[use].weights | (Alerters.some_troubles(dice) if use == "alerts" else {})
         weights |= {
@@ -114,6 +119,7 @@ def play(history):
         # First, since the publishers conclude by finishing whatever still builds.
         users = {"codebuild": Builds(machine, users["publishes"].ledgers), **users}
         users |= {"team": Team(machine), "log": EventLog(machine)}
+        users["watching"] = Waiters(machine, users["publishes"], users["inboxes"])
         hosts = {
             "builds": "publishes",
             "report": "jobs",

@@ -17,6 +17,8 @@ class Socket:
     clock: object
     closes_at: datetime
     hints: int = 0
+    sent: int = 0
+    """How many hints the gateway took for it, whether or not they came."""
 
     @property
     def is_open(self):
@@ -53,4 +55,5 @@ class MemorySockets:
         socket = self._sockets.get(ConnectionId)
         if not (socket and socket.is_open):
             raise ClientError({"Error": {"Code": "GoneException"}}, "PostToConnection")
+        socket.sent += 1
         self.carry(socket)
