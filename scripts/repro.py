@@ -18,7 +18,7 @@ from dibs.features.inboxes.ses import INCOMING
 from dibs.features.keys.signing import ensure_keyring
 from dibs.model.codec import convert
 from dibs.model.keys import KeyRequest, Scope
-from dibs.runtime.keys.signed import issue_key, issue_token
+from dibs.runtime.keys.signed import issue_key, issue_ticket, issue_token
 from dibs.runtime.settings import Settings
 from dibs.system.aws import Aws
 from dibs.system.clock import Clock
@@ -90,6 +90,8 @@ class Repro:
         path = min(publishes, key=lambda each: each["statusCode"])["headers"]["location"]
         token = issue_token(self.keyring, path, self.clock.now())
         self.values |= {"DEPLOYMENT_ID": path.rpartition("/")[2], "TOKEN": token}
+        # For an attempt that no sample changes, since no gateway is here to take a hint.
+        self.values["TICKET"] = issue_ticket(self.keyring, "app#idle", "none", self.clock.now())
         print("Every other function's sample")
         rest = [
             self.send_sample(n)

@@ -10,7 +10,7 @@ from dibs.model.codec import encode
 from dibs.model.problems import Code, problem
 from dibs.tools.local.dev_process import replica
 from dibs.tools.local.server import Outgoing, serving
-from dibs.tools.verify import Check, verify
+from dibs.tools.verify import Check, push, verify
 from dibs.tools.verify.trial import Trial
 from tests.support.live import cli, finish_cli, http, recording, start_cli
 
@@ -38,7 +38,7 @@ def test_it_passes_tells_nobody_and_leaves_nothing_in_the_lists(dibs, hooks):
     assert done.returncode == 0, done.stdout + done.stderr
     results = {each["check"]: each for each in json.loads(done.stdout)["checks"]}
     assert "no mail was sent" in results.pop("mail default")["detail"]
-    assert [each["status"] for each in results.values()] == ["passed"] * 9
+    assert [each["status"] for each in results.values()] == ["passed"] * 10
     assert hooks.messages == []
     for kind in ("apps", "jobs", "locks", "alerts"):
         assert http(dibs, "GET", f"/v1/{kind}").json["items"] == []
@@ -48,7 +48,25 @@ def test_an_origin_that_is_not_allowed_fails_with_its_cause(dibs):
     done = cli(dibs, "verify", "--origin", "https://other.example.com")
     assert done.returncode == 1
     assert "Likely cause: The stack's AllowedOrigins lacks" in done.stdout
-    assert done.stdout.endswith("8 passed, 1 failed, 1 skipped.\n")
+    assert done.stdout.endswith("9 passed, 1 failed, 1 skipped.\n")
+
+
+@pytest.mark.parametrize(
+    ("has_header", "status", "detail"),
+    [(True, "failed", "(403), so callers here are left to poll"), (False, "skipped", "poll")],
+)
+def test_it_says_so_if_callers_are_left_to_poll(dibs, has_header, status, detail):
+    def proxy(incoming):
+        if "upgrade" in incoming.headers:
+            return Outgoing(403)
+        body, key = json.loads(incoming.body or "null"), incoming.headers["authorization"][7:]
+        answer = http(dibs, incoming.method, incoming.target, body, key)
+        watch = {"dibs-watch": url.replace("http", "ws")} if has_header else {}
+        return Outgoing(answer.status, answer.text.encode(), watch)
+
+    with serving(proxy) as url:
+        (result,) = verify(Trial(Client(url, dibs.key), 5), [Check("push", "Wait", push.hint)])
+    assert result.status == status and detail in result.detail
 
 
 def test_it_needs_an_admin_key_and_a_real_origin(dibs):

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import boto3
+import httpx2
 import pytest
 import yaml
 
@@ -193,6 +194,13 @@ def test_a_publish_race_gives_one_build(stack):
     stack.client.request("POST", f"{path}/finish", {"status": "succeeded"}, token=start["token"])
     assert [app.live.fence for app in stack.client.apps()] == [1]
     assert [each.status for each in stack.client.deployments("shop")] == ["succeeded"]
+
+
+def test_a_builder_hears_of_a_cancel_on_its_socket(stack):
+    build = stack.client.request("POST", "/v1/apps/watched/deployments", {"built_by": "caller"})
+    with httpx2.Client(timeout=60) as web, web.websocket(build.headers["dibs-watch"]) as socket:
+        stack.client.request("POST", f"{build.headers['location']}/cancel")
+        assert socket.receive_text(30) == "{}"
 
 
 def test_a_duplicate_alert_is_delivered_once_to_each_channel(stack):

@@ -53,7 +53,7 @@ def test_a_page_from_an_allowed_origin_may_call_every_route(parameters):
         "allowOrigins": parameters.get("AllowedOrigins", "https://none.invalid").split(","),
         "allowMethods": sorted({method for method, _ in routes}),
         "allowHeaders": ["authorization", "content-type", "idempotency-key"],
-        "exposeHeaders": ["dibs-poll-after", "dibs-version", "retry-after"],
+        "exposeHeaders": ["dibs-poll-after", "dibs-version", "dibs-watch", "retry-after"],
         "maxAge": 3600,
     }
 
@@ -61,14 +61,18 @@ def test_a_page_from_an_allowed_origin_may_call_every_route(parameters):
 def test_an_update_of_the_first_release_replaces_neither_the_url_nor_the_mail_rule():
     """CloudFormation replaces a resource if its logical id, its name or its parent changes."""
     template = transformed(FULL)
-    ((api, properties),) = template.resources("AWS::ApiGatewayV2::Api")
-    ((stage, staged),) = template.resources("AWS::ApiGatewayV2::Stage")
-    assert (api, stage, staged["StageName"]) == ("Api", "ApiApiGatewayDefaultStage", "$default")
-    assert set(properties) == {"Body"}
+    staged = dict(template.resources("AWS::ApiGatewayV2::Stage"))["ApiApiGatewayDefaultStage"]
+    assert (staged["ApiId"], staged["StageName"]) == ({"Ref": "Api"}, "$default")
+    assert set(dict(template.resources("AWS::ApiGatewayV2::Api"))["Api"]) == {"Body"}
     assert dict(template.resources("AWS::SES::ReceiptRuleSet")) == {"OwnRuleSet": {}}
     ((name, rule),) = template.resources("AWS::SES::ReceiptRule")
     assert (name, "Name" in rule["Rule"]) == ("MailRule", False)
     assert template.resolve(rule["RuleSetName"]) == template.values["OwnRuleSet"]
+
+
+def test_no_role_has_more_managed_policies_than_an_account_allows_by_default():
+    for name, role in transformed(FULL).resources("AWS::IAM::Role"):
+        assert len(role.get("ManagedPolicyArns", ())) <= 10, name
 
 
 def test_the_roles_that_tests_enforce_are_those_that_sam_makes():

@@ -37,7 +37,7 @@ def ready(stack):
     )
     # Its cold starts can outlast the client's patience, so they come first.
     copies = dict.fromkeys(["Publish", "Locks", "Jobs", "Alerts"], RACERS)
-    copies |= {"Heartbeat": 2, "Admin": 2, "Wait": 1, "Inbox": 1, "Probe": 1}
+    copies |= {"Heartbeat": 2, "Admin": 2, "Wait": 1, "Inbox": 1, "Probe": 1, "Connect": 1}
     for function, count in copies.items():
         start(stack, function, count)
 
@@ -91,7 +91,7 @@ def switch_off_triggers(stack, function):
 
 def test_a_sound_stack_passes_every_check_and_nobody_is_told(stack):
     results = verify(stack)
-    assert [each["status"] for each in results.values()] == ["passed"] * 10, results
+    assert [each["status"] for each in results.values()] == ["passed"] * 11, results
     assert [each for each in stack.hooks.messages if "verify" in json.dumps(each.data)] == []
 
 

@@ -14,7 +14,7 @@ from dibs.client.blocking import Client
 from dibs.client.errors import DibsError, Refused, Unreachable
 from dibs.model.problems import Code
 from dibs.model.verify import Setup
-from dibs.tools.verify import alerts, claims, mail, reading
+from dibs.tools.verify import alerts, claims, mail, push, reading
 from dibs.tools.verify.trial import Failed, Skipped, Trial
 
 
@@ -51,6 +51,7 @@ def checks_for(client: Client, origins: Sequence[str]) -> list[Check]:
         Check("urgent alert", "Alerts and Admin", alerts.urgent_alert),
         Check("alert", "Alerts and Admin", alerts.deduped_alert),
         Check("publish", "Publish and Heartbeat", claims.publish_race),
+        Check("push", "Publish, Wait and Heartbeat", push.hint),
         Check("lock", "Locks and Heartbeat", claims.lock_race),
         Check("job", "Jobs and Heartbeat", claims.job_window),
         Check("alarms", "Probe", alerts.heard_alarms),

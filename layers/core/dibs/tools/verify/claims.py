@@ -49,7 +49,7 @@ class Claim:
 
 def publish_race(trial: Trial, cleanup: ExitStack) -> str:
     app = trial.name("publish")
-    slot = _build_slot(trial, cleanup, app, revision="verify")
+    slot = build_slot(trial, cleanup, app, revision="verify")
     winner, losers = slot.race(Code.PUBLISH_IN_PROGRESS)
     followed = {each.deployment_id for each in losers}
     expect(followed == {winner.id}, "A caller that lost was not told to follow the winner.")
@@ -87,7 +87,7 @@ def job_window(trial: Trial, cleanup: ExitStack) -> str:
 def sweep_pulse(trial: Trial, cleanup: ExitStack) -> str:
     """While nobody writes to an app, only the sweep can see that its build has timed out."""
     app = trial.name("sweep")
-    build = _build_slot(trial, cleanup, app, timeout="1s").take()
+    build = build_slot(trial, cleanup, app, timeout="1s").take()
     if not trial.wait_for(lambda: trial.client.deployment(app, build.id).cancel_requested):
         raise Failed(
             f"No sweep stopped an overdue build within {trial.timeout:g} s. "
@@ -98,5 +98,5 @@ def sweep_pulse(trial: Trial, cleanup: ExitStack) -> str:
     return "The sweep stopped a build that was overdue."
 
 
-def _build_slot(trial: Trial, cleanup: ExitStack, app: str, **request: str) -> Claim:
+def build_slot(trial: Trial, cleanup: ExitStack, app: str, **request: str) -> Claim:
     return Claim(trial, cleanup, f"/v1/apps/{app}/deployments", {"built_by": "caller", **request})
