@@ -71,6 +71,6 @@ COMPILE := $(BIN)/uv pip compile --quiet --no-header --no-annotate
 lock:
 	$(COMPILE) pyproject.toml --extra dev --universal --python-version 3.11 -o requirements.txt
 	$(COMPILE) pyproject.toml --extra service --python-version 3.13 --python-platform linux --constraint requirements.txt \
-		$(addprefix --no-emit-package ,rich markdown-it-py mdurl pygments httpx2 httpcore2 anyio h11 idna socksio truststore tzlocal) -o layers/core/requirements.txt
+		$(addprefix --no-emit-package ,rich markdown-it-py mdurl pygments httpx2 httpcore2 anyio h11 idna socksio truststore tzlocal wsproto) -o layers/core/requirements.txt
 	echo cryptography | $(COMPILE) - --python-version 3.13 --python-platform linux --constraint requirements.txt \
 		-o layers/core/requirements-crypto.txt

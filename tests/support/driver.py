@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from dibs import Client
 from dibs.client import steps
 from dibs.client.calls import runs
-from dibs.client.steps import Answer, Emit, Pause, resume
+from dibs.client.steps import Answer, Connect, Emit, NoAnswer, Pause, resume
 
 
 class Driver:
@@ -37,6 +37,8 @@ class Driver:
             elif isinstance(step, Pause):
                 self.world.clock.sleep(step.seconds)
                 self.on_pause()
+            elif isinstance(step, Connect):
+                outcome = NoAnswer("this caller has no sockets, so it polls")
             else:
                 self.sent.append((self.world.clock.now(), step))
                 outcome = self.around(lambda step=step: self.exchange(step))

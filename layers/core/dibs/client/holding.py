@@ -196,9 +196,14 @@ def hear_of(hold: BaseHold, attempt: Attempt) -> None:
 def _keep_watch(hold: BaseHold, watch: Callable[[Poller], Call[None]]) -> Call[None]:
     poller = Poller(hold._api, Timer(), has_answered=True)
     yield Pause(_FIRST_WATCH)
+
+    def has_ended() -> bool:
+        return hold._is_over or hold._asked_to_stop or hold.lost
+
     with suppress(DibsError):  # The heartbeats bring the same news, only later.
-        while poller.may_ask_again and not (hold._is_over or hold._asked_to_stop or hold.lost):
+        while poller.may_ask_again and not has_ended():
             yield from watch(poller)
+            yield from poller.pause(unless=has_ended)
 
 
 def _keep_alive(hold: BaseHold) -> Call[None]:

@@ -33,6 +33,25 @@ class Pause(Struct, frozen=True):
     seconds: float
 
 
+class Connect(Struct, frozen=True):
+    """Open the call's socket, in place of any that it has, or have `NoAnswer` thrown into it."""
+
+    url: str
+    timeout: float
+
+    def __repr__(self) -> str:
+        return "Connect()"  # The URL has a ticket in it.
+
+
+class Listen(Struct, frozen=True):
+    """Wait on the socket, for at most this long. The call is sent whether a hint came.
+
+    If the socket has dropped, `NoAnswer` is thrown into it.
+    """
+
+    seconds: float
+
+
 class Emit(Struct, Generic[T], frozen=True):
     """Hand one item to the user, who is iterating."""
 
@@ -51,8 +70,9 @@ class NoAnswer(Exception):
     pass
 
 
-Call = Generator[Send | Pause, Any, T]
-Stream = Generator[Send | Pause | Emit[T], Any, None]
+Step = Send | Pause | Connect | Listen
+Call = Generator[Step, Any, T]
+Stream = Generator[Step | Emit[T], Any, None]
 
 
 def resume(call: Generator[T, Any, Any], outcome: object) -> T:

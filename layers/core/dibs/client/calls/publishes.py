@@ -209,6 +209,8 @@ def _build(
             raise
         if not allowed.left:  # A poll changes nothing, so it takes a heartbeat to time out.
             yield from holding.confirm(hold)
+        else:
+            poller.ask_within(allowed.left)
 
     won = Build(current, hold)
     hold.fence, hold.watch = current.fence, watch

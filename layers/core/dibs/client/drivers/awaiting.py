@@ -10,8 +10,9 @@ from weakref import WeakKeyDictionary
 import httpx2
 
 from dibs.client.drivers import http
+from dibs.client.drivers.sockets import AsyncSocket
 from dibs.client.errors import DibsError
-from dibs.client.steps import Answer, Call, Emit, Pause, Send, Stream, resume
+from dibs.client.steps import Answer, Call, Connect, Emit, Listen, Pause, Send, Stream, resume
 
 P = ParamSpec("P")
 S = TypeVar("S")
@@ -40,15 +41,32 @@ class Connections:
         if pool := self._pools.pop(_running_loop(), None):
             await pool.aclose()
 
-    async def _exchange(self, send: Send) -> Answer:
+    def _pool(self) -> httpx2.AsyncClient:
         loop = _running_loop()
         if loop not in self._pools:
             self._pools[loop] = httpx2.AsyncClient(**http.OPTIONS)
+        return self._pools[loop]
+
+    async def _exchange(self, send: Send) -> Answer:
+        pool = self._pool()
         with http.expecting_answer():
-            return http.answer_of(await self._pools[loop].request(**http.arguments(send)))
+            return http.answer_of(await pool.request(**http.arguments(send)))
 
 
-async def advance(owner: Any, call: Generator[Any, Any, Any]) -> Emit[Any] | StopIteration:
+@asynccontextmanager
+async def _call_socket() -> AsyncIterator[AsyncSocket]:
+    __tracebackhide__ = True
+    socket = AsyncSocket()
+    try:
+        yield socket
+    finally:
+        if socket.was_used:  # The call may have won a claim, which a cancel here would strand.
+            await despite_cancel(socket.close())
+
+
+async def advance(
+    owner: Any, call: Generator[Any, Any, Any], socket: AsyncSocket
+) -> Emit[Any] | StopIteration:
     """Take the call's steps until it emits or returns. `owner` is a client, a hold or an inbox."""
     __tracebackhide__ = True
     connections: Connections = getattr(owner, "_api", owner)
@@ -63,6 +81,10 @@ async def advance(owner: Any, call: Generator[Any, Any, Any]) -> Emit[Any] | Sto
         try:
             if isinstance(step, Pause):
                 await asyncio.sleep(step.seconds)
+            elif isinstance(step, Connect):
+                await socket.connect(connections._pool(), step)
+            elif isinstance(step, Listen):
+                outcome = await socket.listen(step)
             elif step.method == "GET":
                 outcome = await connections._exchange(step)
             else:  # It may win a claim, which could not be given back without the answer.
@@ -73,7 +95,8 @@ async def advance(owner: Any, call: Generator[Any, Any, Any]) -> Emit[Any] | Sto
 
 async def complete(owner: object, call: Call[T]) -> T:
     __tracebackhide__ = True
-    done = await advance(owner, call)
+    async with _call_socket() as socket:
+        done = await advance(owner, call, socket)
     assert isinstance(done, StopIteration), "Only a stream emits."
     result: T = done.value
     return result
@@ -139,12 +162,14 @@ def iterated(
     @wraps(stream)
     async def method(self: S, /, *arguments: P.args, **options: P.kwargs) -> AsyncIterator[T]:
         steps = stream(self, *arguments, **options)
-        while True:
-            async with raising_put_off_cancel():
-                step = await advance(self, steps)
-            if not isinstance(step, Emit):
-                return
-            yield step.item
+        async with _call_socket() as socket:
+            while True:
+                async with raising_put_off_cancel():
+                    step = await advance(self, steps, socket)
+                if not isinstance(step, Emit):
+                    break
+                yield step.item
+        await raise_put_off_cancel()
 
     return method
 

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import cached_property, wraps
 from threading import Lock
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -11,7 +11,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import httpx2
 
 from dibs.client.drivers import http
-from dibs.client.steps import Answer, Call, Emit, Pause, Send, Stream, resume
+from dibs.client.drivers.sockets import Socket
+from dibs.client.steps import Answer, Call, Connect, Emit, Listen, Pause, Send, Stream, resume
 
 P = ParamSpec("P")
 S = TypeVar("S")
@@ -32,12 +33,16 @@ class Connections:
         if pool := self._pools.pop(os.getpid(), None):
             pool.close()
 
-    def _exchange(self, send: Send) -> Answer:
+    def _pool(self) -> httpx2.Client:
         with _OPENING.setdefault(os.getpid(), Lock()):  # Each new pool reads every CA certificate.
             if os.getpid() not in self._pools:
                 self._pools[os.getpid()] = httpx2.Client(**http.OPTIONS)
+            return self._pools[os.getpid()]
+
+    def _exchange(self, send: Send) -> Answer:
+        pool = self._pool()
         with http.expecting_answer():
-            return http.answer_of(self._pools[os.getpid()].request(**http.arguments(send)))
+            return http.answer_of(pool.request(**http.arguments(send)))
 
 
 def drive(owner: Any, call: Generator[Any, Any, T]) -> Generator[Any, None, T]:
@@ -45,22 +50,27 @@ def drive(owner: Any, call: Generator[Any, Any, T]) -> Generator[Any, None, T]:
     __tracebackhide__ = True
     connections: Connections = getattr(owner, "_api", owner)
     outcome: object = None
-    while True:
-        try:
-            step, outcome = resume(call, outcome), None
-        except StopIteration as done:
-            result: T = done.value
-            return result
-        if isinstance(step, Emit):
-            yield step.item
-            continue
-        try:
-            if isinstance(step, Pause):
-                time.sleep(step.seconds)
-            else:
-                outcome = connections._exchange(step)
-        except BaseException as error:
-            outcome = error
+    with closing(Socket()) as socket:
+        while True:
+            try:
+                step, outcome = resume(call, outcome), None
+            except StopIteration as done:
+                result: T = done.value
+                return result
+            if isinstance(step, Emit):
+                yield step.item
+                continue
+            try:
+                if isinstance(step, Pause):
+                    time.sleep(step.seconds)
+                elif isinstance(step, Connect):
+                    socket.connect(connections._pool(), step)
+                elif isinstance(step, Listen):
+                    outcome = socket.listen(step)
+                else:
+                    outcome = connections._exchange(step)
+            except BaseException as error:
+                outcome = error
 
 
 def complete(owner: object, call: Call[T]) -> T:

@@ -2,6 +2,7 @@
 
 import { noToken } from "./dibs-identity.js";
 import { now, sleepUntil, within } from "./dibs-time.js";
+import { Watch } from "./dibs-watch.js";
 
 /** @import * as Api from "./dibs.js" */
 /** @import { TokenSource } from "./dibs-identity.js" */
@@ -11,6 +12,7 @@ import { now, sleepUntil, within } from "./dibs-time.js";
  * @property {Api.Problem} [problem]
  * @property {boolean} [mayPass] The problem is a fault, and no refusal.
  * @property {number} [nextAt] When to ask again. Absent if that is pointless.
+ * @property {string} [watchUrl] Where hints to ask again come from.
  */
 /**
  * A method of Dibs, as a function that takes the connection first.
@@ -20,6 +22,9 @@ import { now, sleepUntil, within } from "./dibs-time.js";
 
 const PATIENCE_MS = 60_000;
 const LAST_PATIENCE_MS = 5_000;
+const ABANDONED_MS = 5_000;
+// However fast hints come, reads are this far apart.
+const SHORTEST_GAP_MS = 100;
 
 const UNREACHABLE = {
   code: "unreachable",
@@ -94,23 +99,34 @@ export class Connection {
   }
 
   /**
-   * Ask again and again, at the pace that Dibs sets.
+   * Ask again and again, on a hint or at the pace that Dibs sets.
    * @type {(path: string, query: object, options: Api.RequestOptions, timeout: number) => AsyncGenerator<Answer>}
    */
   async *poll(path, query, options, timeout) {
     const began = now();
     const deadline = began + timeout;
-    while (now() < deadline) {
-      const waited = ((now() - began) / 1000).toFixed(1);
-      const patience = Math.min(PATIENCE_MS, deadline - now());
-      const answer = await this.send(withQuery(path, { ...query, waited }), {
-        ...options,
-        patience,
-      });
-      yield answer;
-      if (answer.nextAt === undefined) return;
-      await sleepUntil(Math.min(answer.nextAt, deadline), options.signal);
-      if (answer.nextAt >= deadline) return;
+    const watch = new Watch();
+    let abandoned;
+    try {
+      while (now() < deadline) {
+        const sent = now();
+        const waited = ((sent - began) / 1000).toFixed(1);
+        const patience = Math.min(PATIENCE_MS, deadline - sent);
+        const asked = withQuery(path, { ...query, waited, watching: watch.isOpen || null });
+        const answer = await this.send(asked, { ...options, patience });
+        // A caller may drop this iterator without ending it, and a socket keeps Node running.
+        if (watch.isInUse) abandoned = setTimeout(() => watch.close(), ABANDONED_MS);
+        yield answer;
+        clearTimeout(abandoned);
+        if (answer.nextAt === undefined) return;
+        const time = Math.min(answer.nextAt, deadline);
+        if (await watch.pause(answer.watchUrl, time, deadline, options.signal)) {
+          await sleepUntil(answer.mayPass ? time : sent + SHORTEST_GAP_MS, options.signal);
+        } else if (time === deadline) return;
+      }
+    } finally {
+      clearTimeout(abandoned);
+      watch.close();
     }
   }
 
@@ -188,11 +204,15 @@ async function exchange(url, request) {
     const seconds = Number.parseFloat(headers.get(header) ?? "");
     return seconds >= 0 ? from + seconds * 1000 : undefined;
   };
-  if (ok && content) return { content, nextAt: timeAfter(began, "dibs-poll-after") };
+  const pace = {
+    nextAt: timeAfter(began, "dibs-poll-after"),
+    watchUrl: headers.get("dibs-watch") ?? undefined,
+  };
+  if (ok && content) return { content, ...pace };
   const problem = status === 429 ? THROTTLED : content?.code ? content : UNREACHABLE;
   return ok || status === 429 || status >= 500
     ? { problem, mayPass: true, nextAt: timeAfter(now(), "retry-after") }
-    : { problem, nextAt: timeAfter(began, "dibs-poll-after") };
+    : { problem, ...pace };
 }
 
 /** So that a resend after a lost reply is the same request. */
