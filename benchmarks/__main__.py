@@ -10,6 +10,7 @@ ALL = (
     "storm",
     "takeover",
     "routes",
+    "lists",
     "callers",
     "reconciler",
     "mail",

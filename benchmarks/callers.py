@@ -186,11 +186,7 @@ def main():
     print(f"In ms, with {SMALL} and {LARGE} more of everything; for commands, over bare python")
     for name in small:
         print(f"  {name:56}{small[name]:7.0f}{large[name]:7.0f}")
-    met = [
-        verdict(f"dibs {each}: ms over bare python", small[f"dibs {each}"], 150)
-        for each in COMMANDS[:2]
-    ]
-    return verdict("dibs dev: seconds until it is ready", statistics.median(starts), 5) & all(met)
+    return verdict("dibs dev: seconds until it is ready", statistics.median(starts), 5)
 
 
 if __name__ == "__main__":

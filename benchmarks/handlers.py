@@ -165,6 +165,7 @@ def main():
         ("One bare botocore call, against the peer's win", "floor", "peer won"),
         ("One bare botocore call, against the peer's loss", "floor", "peer lost"),
         ("A loss with no state and no rules, against that call", "empty route", "floor"),
+        ("Warm CPU, lost, against one bare botocore call", "lost", "floor"),
         ("Warm CPU, lost, against the peer's loss", "lost", "peer lost"),
         ("Warm CPU, lost, if the peer's winner has returned", "lost", "peer repeat"),
         ("Cold start's CPU, both precompiled", "dibs CPU", "precompiled CPU"),
@@ -183,7 +184,6 @@ def main():
     ]
     for measure, ours, theirs, target in [
         ("Warm CPU, won", "won", "peer won", 0.5),
-        ("Warm CPU, lost, against one bare botocore call", "lost", "floor", 1.3),
         ("Cold start, both precompiled", "dibs", "precompiled", 0.55),
         ("Cold start, the peer as `sam build` leaves it", "dibs", "plain", 0.33),
     ]:

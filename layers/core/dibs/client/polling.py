@@ -40,7 +40,7 @@ class Poller:
     def pause(self, unless: Callable[[], bool] = lambda: False) -> Call[None]:
         """Wait until it is time to ask."""
         while self._next and (left := min(self._next.left, self.timer.left)) and not unless():
-            if (yield from self._watch.pause(min(left, _STEP), self.timer.left)):
+            if (yield from self._watch.pause(min(max(left, 0.001), _STEP), self.timer.left)):
                 self._next = Timer(0)
                 if gap := self._gap.left:
                     yield Pause(gap)
