@@ -5,6 +5,8 @@ from collections import Counter
 # Dollars a million, in us-east-1 on arm64. A function's trigger reads the stream for nothing.
 PRICES = {
     "requests": 1.00,
+    "socket messages": 1.00,
+    "socket minutes": 0.25,
     "invocations": 0.20,
     "GB-seconds": 13.3334,
     "write units": 0.625,
@@ -15,14 +17,17 @@ PRICES = {
 }
 # An invocation with one call to AWS takes the manual's 20 ms.
 OWN_SECONDS, CALL_SECONDS = 0.015, 0.005
+# A trip through API Gateway, which a hint's sender waits for too, and a socket's TCP and TLS.
+GATEWAY_SECONDS, HANDSHAKE_SECONDS = 0.03, 0.1
 # Lambda's START, END and REPORT lines.
 PLATFORM_LOG_BYTES = 260
 # A message is sent, received and deleted.
 QUEUE_CALLS_PER_MESSAGE = 3
 
 
-def function_seconds(calls):
-    return OWN_SECONDS + calls * CALL_SECONDS
+def function_seconds(calls, hints=0):
+    """Hints are sent side by side."""
+    return OWN_SECONDS + calls * CALL_SECONDS + (GATEWAY_SECONDS if hints else 0)
 
 
 class Bill(Counter):

@@ -4,12 +4,13 @@ import logging
 import statistics
 import sys
 from datetime import timedelta
+from functools import partial
 from unittest.mock import patch
 
 import boto3
 
 from benchmarks import peer_lock
-from benchmarks.bill import function_seconds
+from benchmarks.bill import GATEWAY_SECONDS, function_seconds
 from benchmarks.harness import stack, verdict
 from benchmarks.metering import Meter
 from benchmarks.timeline import Timeline, driving
@@ -17,6 +18,7 @@ from dibs.client import calls, holding
 from dibs.client.steps import Pause
 from dibs.model.claims import Result
 from tests.support.memory import MemoryTable
+from tests.support.sockets import SOCKET_URL
 from tests.support.world import World
 
 # Releases are spread over ten seconds, so that they fall evenly between either side's polls.
@@ -24,18 +26,23 @@ HOLDS = {
     name: [shortest + 10 * (n + 0.5) / 13 for n in range(13)]
     for name, shortest in {"5 to 15 s": 5, "three minutes": 175}.items()
 }
-GATEWAY_SECONDS = 0.03
+TARGETS = {"5 to 15 s": 0.5, "three minutes": 0.1}
 
 
 def dibs_handover(seconds):
     """The delay, and the table calls of the holder and the waiter. Only Dibs pays for latency."""
-    world, moments = World(MemoryTable()), []
+    world, moments = World(MemoryTable(), SOCKET_URL), []
     meter = Meter(world)
 
-    def exchange(send):
-        before = meter.counts["table calls"]
-        answer = driver.exchange(send)
-        return answer, GATEWAY_SECONDS + function_seconds(meter.counts["table calls"] - before)
+    def invoke(work, argument):
+        before = meter.counts.copy()
+        answer = work(argument)
+        used = meter.counts - before
+        return answer, GATEWAY_SECONDS + function_seconds(used["table calls"], used["hints"])
+
+    def carry(socket):
+        meter.counts["hints"] += 1
+        timeline.carry(socket)
 
     def holder():
         hold, _ = yield from calls.locks.lock(driver.client, "shop")
@@ -51,7 +58,10 @@ def dibs_handover(seconds):
         yield from holding.finish(hold, Result.SUCCEEDED)
 
     with driving(world) as driver:
-        timeline = Timeline(world.clock, exchange)
+        timeline = Timeline(
+            world.clock, partial(invoke, driver.exchange), partial(invoke, world.sockets.open)
+        )
+        world.sockets.carry = carry
         timeline.start(holder())
         timeline.run()
     released, taken = moments
@@ -91,9 +101,9 @@ def main():
             detail = " against ".join(
                 "{:.2f} s and {:.0f} table calls".format(*each) for each in (ours, theirs)
             )
-            met.append(
-                verdict(f"Handover after a hold of {name}", ours[0] / theirs[0], 0.5, detail)
-            )
+            delay, table_calls = (a / b for a, b in zip(ours, theirs, strict=True))
+            met.append(verdict(f"Handover after a hold of {name}", delay, TARGETS[name], detail))
+        met.append(verdict("Table calls for the longer hold", table_calls, 1))
     logging.disable(logging.NOTSET)
     return all(met)
 

@@ -4,7 +4,7 @@ from functools import partial
 from io import StringIO
 from urllib.parse import urlsplit
 
-from benchmarks.bill import QUEUE_CALLS_PER_MESSAGE, Bill, function_seconds
+from benchmarks.bill import GATEWAY_SECONDS, QUEUE_CALLS_PER_MESSAGE, Bill, function_seconds
 from benchmarks.metering import Meter
 from benchmarks.timeline import Timeline
 from dibs import Client
@@ -34,38 +34,28 @@ class PricedDibs:
     def __init__(self, driver):
         self._driver, self._world = driver, driver.world
         self._meter, self._log, self.bill = Meter(self._world), StringIO(), Bill()
-        self._timeline = Timeline(self._world.clock, self._exchange)
+        self._timeline = Timeline(self._world.clock, self._exchange, self._connect)
+        self._world.sockets.carry = self._carry
         logger.registered_handler.setStream(self._log)
 
-    def build(self, work, seconds, followers, *, by_command):
-        """The bill, and each follower's delay to see the end, with its last pause."""
-        self.bill, self._seen = Bill(), []
+    def build(self, work, seconds, followers, *, by_command, phases=()):
+        """The bill, and each follower's delay to see the end."""
+        self.bill, self._seen, self._phases = Bill(), [], phases
+        self._timeline.socket_minutes = 0
         self._end = self._timeline.seconds + seconds
         self._world.web.accepted.clear()
         builder = self._command(work) if by_command else self._orchestrator()
         self._timeline.start(builder, self._sweeps(), *(self._follower(work, s) for s in followers))
         self._timeline.run(after_step=self._work_the_outbox)
+        self.bill["socket minutes"] = self._timeline.socket_minutes
         return self.bill, self._seen
 
     def _follower(self, work, start):
         yield Pause(start)
         client = self._driver.client
         published = yield from calls.publishes.publish(client, "shop", **work)
-        following, asked_at = calls.following.outcome(client, published), []
-        outcome = yield from self._noting_requests(following, asked_at)
-        assert outcome.shipped
-        self._seen.append((self._timeline.seconds - self._end, asked_at[-1] - asked_at[-2]))
-
-    def _noting_requests(self, call, times):
-        answer = None
-        while True:
-            try:
-                step = call.send(answer)
-            except StopIteration as done:
-                return done.value
-            if not isinstance(step, Pause):
-                times.append(self._timeline.seconds)
-            answer = yield step
+        assert (yield from calls.following.outcome(client, published)).shipped
+        self._seen.append(self._timeline.seconds - self._end)
 
     def _orchestrator(self):
         while not (starts := self._world.web.at("builds", "deployment.start")):
@@ -80,6 +70,11 @@ class PricedDibs:
 
     def _hold_until_the_end(self, hold):
         self._timeline.start(*holding.background(hold))
+        length = self._end - self._timeline.seconds
+        for phase in self._phases:  # Each begins in the middle of its share of the time.
+            yield Pause(length / len(self._phases) / 2)
+            yield from holding.progress(hold, phase)
+            yield Pause(min(length / len(self._phases) / 2, self._end - self._timeline.seconds))
         yield Pause(self._end - self._timeline.seconds)
         hold.url = "https://shop.example.com"
         yield from holding.finish(hold, Result.SUCCEEDED)
@@ -92,7 +87,17 @@ class PricedDibs:
 
     def _exchange(self, send):
         self.bill["requests"] += 1
-        return self._invoke(function_of(send), partial(self._driver.exchange, send))
+        answer, seconds = self._invoke(function_of(send), partial(self._driver.exchange, send))
+        return answer, GATEWAY_SECONDS + seconds
+
+    def _connect(self, url):
+        self.bill["socket messages"] += 1
+        socket, seconds = self._invoke("Connect", partial(self._world.sockets.open, url))
+        return socket, GATEWAY_SECONDS + seconds
+
+    def _carry(self, socket):
+        self.bill["socket messages"] += 1
+        self._timeline.carry(socket)
 
     def _work_the_outbox(self):
         world = self._world
@@ -106,12 +111,13 @@ class PricedDibs:
     def _invoke(self, function, work):
         """What it returns, and the seconds that it takes. Time that it sleeps is paid for too."""
         before, began = self._meter.counts.copy(), self._timeline.seconds
-        webhooks = len(self._world.web.tried)
+        webhooks, messages = len(self._world.web.tried), self.bill["socket messages"]
         result = work()
         used = self._meter.counts - before
         outgoing = sum(used[each] for each in _CALLS) + len(self._world.web.tried) - webhooks
+        seconds = function_seconds(outgoing, hints=self.bill["socket messages"] - messages)
         # A `World` moves its clock a millisecond after each request.
-        seconds = function_seconds(outgoing) + max(0, self._timeline.seconds - began - 0.001)
+        seconds += max(0, self._timeline.seconds - began - 0.001)
         self.bill.add_invocation(megabytes(function), seconds, self._log)
         self.bill["write units"] += used["write units"]
         self.bill["read units"] += used["read units"] + used["index queries"] / 2

@@ -44,7 +44,7 @@ class PricedPeer:
         peer.sqs.meta.events.register("after-call", self._after_send)
 
     def build(self, work, seconds, publishers, followers):
-        """The bill, and each follower's delay to see the end, with its last pause."""
+        """The bill, and each follower's delay to see the end."""
         self.bill, timeline, seen = Bill(), Timeline(FakeClock()), []
         end = timeline.seconds + seconds
         deployment = self._ask(PUBLISH, work, 201)["id"]
@@ -62,7 +62,7 @@ class PricedPeer:
             yield Pause(start)
             while self._ask(STATUS, id=deployment)["status"] != "succeeded":
                 yield Pause(POLL_EVERY)
-            seen.append((timeline.seconds - end, POLL_EVERY))
+            seen.append(timeline.seconds - end)
 
         timeline.start(builder(), *map(follower, followers))
         timeline.run()

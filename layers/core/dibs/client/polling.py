@@ -7,7 +7,7 @@ from dibs.client.api import THROTTLED, Api, request
 from dibs.client.errors import Refused, Unreachable
 from dibs.client.steps import Call, Pause, Timer
 from dibs.client.watching import Watch
-from dibs.model.fields import POLL_AFTER
+from dibs.model.fields import POLL_AFTER, WATCH
 
 T = TypeVar("T")
 
@@ -17,7 +17,6 @@ LONGEST_OUTAGE = 600
 _STEP = 1
 # However fast hints come, reads are this many seconds apart.
 _SHORTEST_GAP = 0.1
-WATCH = "dibs-watch"
 
 
 class Poller:
