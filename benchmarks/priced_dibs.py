@@ -46,6 +46,8 @@ class PricedDibs:
         self._world.web.accepted.clear()
         builder = self._command(work) if by_command else self._orchestrator()
         self._timeline.start(builder, self._sweeps(), *(self._follower(work, s) for s in followers))
+        if not (followers or by_command):
+            self._timeline.start(calls.publishes.publish(self._driver.client, "shop", **work))
         self._timeline.run(after_step=self._work_the_outbox)
         self.bill["socket minutes"] = self._timeline.socket_minutes
         return self.bill, self._seen

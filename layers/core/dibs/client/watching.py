@@ -39,9 +39,10 @@ class Watch:
                     self._backoff = _FIRST_BACKOFF
                 self._back_off()
                 return True  # A hint may have been lost with it.
-        if self.url and not self._next_try.left and wait_left > _SHORT_WAIT:
+        if self.url and self._next_try.left < seconds and wait_left > _SHORT_WAIT + seconds:
+            yield Pause(self._next_try.left)
             try:
-                yield Connect(self.url, min(_CONNECT_TIMEOUT, wait_left))
+                yield Connect(self.url, min(_CONNECT_TIMEOUT, wait_left - seconds))
             except NoAnswer:
                 self._back_off()
                 return False
