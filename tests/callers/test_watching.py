@@ -13,8 +13,6 @@ from tests.support.mail import compose
 from tests.support.node import node_command
 from tests.support.switchboard import switchboard_before
 
-# A waiter that is told to pause for longer than this, and ends sooner, has heard a hint.
-SOON = 15
 AGENT = """
 import asyncio, os, sys
 from mcp import ClientSession, StdioServerParameters, stdio_client
@@ -97,6 +95,7 @@ def dibs(cluster):
 class Scene:
     def __init__(self, dibs, board, stack):
         self.dibs, self.board, self.name, self._stack = dibs, board, unique("name"), stack
+        self._soon = 15  # Less than a heartbeat.
 
     def start(self, words, subject=""):
         words = [each.replace("NAME", self.name).replace('"ID"', f'"{subject}"') for each in words]
@@ -112,10 +111,12 @@ class Scene:
         self._stack.callback(self.process.kill)
 
     def until_watching(self, since=0):
-        assert eventually(lambda: self.board.watching_since(since), 60)[-1] > SOON
+        """A waiter that then ends before the pause that it was given has heard a hint."""
+        pause = eventually(lambda: self.board.watching_since(since), 60)[-1]
+        self._soon = min(self._soon, pause - 1)
 
     def output(self):
-        printed, _ = self.process.communicate(timeout=SOON)
+        printed, _ = self.process.communicate(timeout=self._soon)
         eventually(lambda: not self.board.open)
         return printed
 
