@@ -18,8 +18,8 @@ FOLLOWERS = (0.1, 5.2)
 PHASES = ("installing", "building", "uploading")
 # Spread over the minute between a follower's safety polls.
 ENDINGS = [SECONDS - 30 + 60 * (n + 0.5) / 13 for n in range(13)]
-# Dollars a million for a build that nobody follows, before Dibs had sockets.
-UNFOLLOWED = 61
+# Dollars a million for a build that nobody follows, by this method, before Dibs had sockets.
+UNFOLLOWED = 75.5
 
 
 def work():
