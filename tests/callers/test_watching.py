@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from smtplib import SMTP
 
@@ -218,6 +219,20 @@ def test_a_reader_hears_of_its_mail(scene, caller):
         smtp.sendmail("shop@example.com", address, compose())
     assert "@" in scene.output()
     assert scene.process.returncode == 0
+
+
+@slow
+def test_pings_keep_a_quiet_socket_and_find_one_that_has_died_silently(scene):
+    deployment, finish = scene.build()
+    often = "from dibs.client.drivers import frames\nframes._PING_EVERY = 1.5\n"
+    scene.start(blocking(often + 'print(client.wait("NAME", "ID").status)'), deployment)
+    scene.until_watching()
+    before = len(scene.board.reads)
+    time.sleep(6)
+    assert len(scene.board.reads) == before
+    scene.board.is_silent = True
+    finish()
+    assert "succeeded" in scene.output()
 
 
 def test_a_wait_that_is_soon_over_loads_no_socket_library(scene):

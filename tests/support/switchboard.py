@@ -15,6 +15,7 @@ class Switchboard:
     def __init__(self, dibs):
         self.dibs, self.key = dibs, dibs.key
         self.refuses, self.attempts, self.open = False, 0, set()
+        self.is_silent = False
         self.reads = []
         """For each answered poll: whether it said `watching`, and the pause that it was given."""
         self._pool = urllib3.PoolManager(retries=False, maxsize=8, timeout=40)
@@ -48,16 +49,15 @@ class Switchboard:
             return
         with socket.create_connection((self._target.hostname, self._target.port)) as service:
             self.open.add(caller)
-            threading.Thread(target=_copy, args=(service, caller), daemon=True).start()
-            _copy(caller, service)
+            threading.Thread(target=self._copy, args=(service, caller), daemon=True).start()
+            self._copy(caller, service)
             self.open.discard(caller)
 
-
-def _copy(source, target):
-    with suppress(OSError):
-        while data := source.recv(65536):
-            target.sendall(data)
-    _hang_up(target)
+    def _copy(self, source, target):
+        with suppress(OSError):
+            while data := source.recv(65536):
+                target.sendall(b"" if self.is_silent else data)
+        _hang_up(target)
 
 
 def _hang_up(connection):
