@@ -28,12 +28,31 @@ def test_a_waiter_that_polls_every_10_s_is_never_passed(world, lock):
 
 
 def test_a_silent_waiter_that_is_back_within_5_minutes_has_its_place_again(world, lock):
-    holder, silent, other = (lock.take() for _ in range(3))
-    world.advance("290s")
+    first, silent, second, other = (lock.take() for _ in range(4))
+    lock.finish(first)
+    world.advance("21s")
+    assert lock.poll(second)["status"] == "held"
+    world.advance("269s")
     assert lock.poll(other)["position"] == 1
     assert [lock.poll(each)["position"] for each in (silent, other)] == [1, 2]
-    lock.finish(holder)
+    lock.finish(second)
     assert [lock.poll(each)["status"] for each in (other, silent)] == ["waiting", "held"]
+
+
+def test_a_silent_waiter_is_offered_the_lock_before_it_is_passed_over(world, lock):
+    holder, silent, other = (lock.take() for _ in range(3))
+    world.advance("2m")
+    lock.finish(holder)
+    world.advance("19s")
+    assert [lock.poll(each)["status"] for each in (other, silent)] == ["waiting", "held"]
+
+
+def test_a_dead_waiter_holds_up_the_line_only_once(world, lock):
+    holder, _dead, second, third = (lock.take() for _ in range(4))
+    lock.finish(holder)
+    world.advance("21s")
+    lock.finish(lock.poll(second).json | {"token": second["token"]})
+    assert lock.poll(third)["status"] == "held"
 
 
 def test_a_waiter_that_is_silent_for_longer_is_dropped_and_told_why(world, lock):

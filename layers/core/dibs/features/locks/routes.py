@@ -1,14 +1,13 @@
 """The Locks section of the API."""
 
 from datetime import datetime
-from math import ceil
 
 from dibs.claims import engine, history, listing, replies
 from dibs.claims.replies import FOR_HOLDERS, STATUS_OF
 from dibs.claims.tokens import with_token
 from dibs.features.locks import news
 from dibs.features.locks.rows import LockRow
-from dibs.features.locks.rules import SLOWEST_POLL, HoldRequest, Lock
+from dibs.features.locks.rules import HoldRequest, Lock
 from dibs.model.claims import Finish, Heartbeat, HeartbeatAnswer
 from dibs.model.fields import Page, PageQuery, ReasonQuery
 from dibs.model.ids import new_id
@@ -27,7 +26,6 @@ router = Router()
 _LOCK = "/v1/locks/{lock}"
 _HOLD = _LOCK + "/holds/{id}"
 _READERS = [Scope.READ, Scope.LOCK]
-_QUICKEST_TURN, _SLOWEST_TURN = 0.25, 2
 
 
 @router.route(
@@ -69,23 +67,14 @@ def poll_hold(services: Services, request: Request, query: PollQuery) -> Reply:
     """Keep a place in line, and take the lock if it is this waiter's turn."""
     row, hold_id = _row(request), request.path["id"]
 
-    def rule(lock: Lock, now: datetime) -> Lock:
-        lock.poll(hold_id, now)
-        return lock
+    def rule(lock: Lock, now: datetime) -> tuple[Lock, float | None]:
+        return lock, lock.poll(hold_id, now, query.waited)
 
-    lock = engine.apply(services, row, rule)
+    lock, pause = engine.apply(services, row, rule)
     hold = replies.shown(services, row, history.find(services.table, row, lock, hold_id))
-    hold = lock.placed(hold, now := services.clock.now())
-    if hold.position is None:  # A holder polls to hear at once if its hold is broken.
+    hold = lock.placed(hold, services.clock.now())
+    if pause is None:  # A holder polls to hear at once if its hold is broken.
         return Reply(200, hold, {} if hold.ended else poll_after(pause_after(query.waited)))
-    # While the lock changes hands quickly, the front of the line keeps up. Those far behind
-    # cannot be next, and leave the route's throttle to them.
-    held_for = min(
-        ((now - h.started_at).total_seconds() for h in lock.holders if h.started_at), default=0
-    )
-    turns = ceil(hold.position / lock.limit)
-    slowest = min(hold.position * _SLOWEST_TURN, SLOWEST_POLL)
-    pause = pause_after(min(query.waited, held_for), turns * _QUICKEST_TURN, slowest)
     return Reply(200, hold, poll_after(pause))
 
 

@@ -1,7 +1,8 @@
 """A lock's holders and its line. Pure.
 
-A release hands the lock to nobody. The next waiter takes it when it next polls, so the lock is
-never given to a waiter that has died.
+A release hands the lock to nobody. It is on offer, and the first in line takes it when it next
+reads, so the lock is never given to a waiter that has died. A waiter is passed over only once it
+has let the offer lapse and has also missed a read, since its hint may have been lost.
 """
 
 from datetime import datetime, timedelta
@@ -9,17 +10,17 @@ from datetime import datetime, timedelta
 from msgspec import structs
 
 from dibs.claims.state import Claim, ClaimRequest
+from dibs.features.locks.pacing import pause_in_line
 from dibs.model.locks import HoldStatus, LockHold, LockView
 from dibs.model.problems import Code, Problem, problem
 from dibs.model.times import TO_THE_SECOND
 
 MOST_WAITERS = 200
-SLOWEST_POLL = 6
-# With a poll's delay and the clocks' skew, a waiter that died holds up the line for under 30 s.
-_PASSED_OVER_AFTER = timedelta(seconds=20)
+# Long enough for several tries of a read that is throttled.
+_OFFER_LASTS = timedelta(seconds=20)
 # Until then a silent waiter keeps its place, so that an outage does not shuffle the line.
 _DROPPED_AFTER = timedelta(minutes=5)
-# Polls that come sooner than this only read.
+# A poll only reads, unless it puts off the waiter's next read by this much.
 _NOTED_EVERY = timedelta(seconds=5)
 _MOST_NAMED = 3
 
@@ -31,6 +32,16 @@ class HoldRequest(ClaimRequest[LockHold], kw_only=True):
 
 class Lock(Claim[LockHold], kw_only=True):
     limit: int = 1
+    offered_at: datetime | None = None
+    """Since when a place has been free with someone waiting."""
+    read_by: dict[str, datetime] = {}
+    """When each waiter was told to read again. One that has just joined reads at once."""
+    passed: list[str] = []
+    """The waiters that were passed over, and have not been heard from since."""
+
+    def pass_time(self, now: datetime) -> None:
+        is_on_offer = self.queue and len(self.holders) < self.limit
+        self.offered_at = (self.offered_at or now) if is_on_offer else None
 
     def next_due(self) -> datetime | None:
         """Callers end lapsed holds themselves. The sweep only clears a lock that all have left."""
@@ -64,8 +75,9 @@ class Lock(Claim[LockHold], kw_only=True):
             detail = f"{MOST_WAITERS} callers await the lock {self.name} already. Try it later."
             return problem(Code.LIMIT_REACHED, detail)
         else:
-            if len(self.queue) >= MOST_WAITERS:  # The one that has been silent longest makes room.
-                self.expire(min(self.queue, key=_heard_at), now)
+            if len(self.queue) >= MOST_WAITERS:  # Of those passed over, the most silent makes room.
+                passed = (each for each in self.queue if self._is_passed(each, now))
+                self.expire(min(passed, key=_heard_at), now)
             self.enqueue(request)
         return None
 
@@ -77,14 +89,32 @@ class Lock(Claim[LockHold], kw_only=True):
         self.enqueue(request)
         self._take(request.attempt, now)
 
-    def poll(self, hold_id: str, now: datetime) -> None:
-        """A waiter is still there, and takes the lock if its turn has come."""
+    def poll(
+        self, hold_id: str, now: datetime, waited: float = 0, *, watching: bool = False
+    ) -> float | None:
+        """A waiter takes the lock if its turn has come, or else is told how long it may pause."""
         hold = self.find(hold_id)
-        if hold in self.queue and now - _heard_at(hold) >= _NOTED_EVERY:
-            hold.heartbeat_at = now
+        if hold in self.queue and (
+            hold.id in self.passed or now - self._read_by(hold) >= _NOTED_EVERY
+        ):
+            self._hear(hold, now, now)
         self.expire_lapsed(now)
-        if hold in self.queue and len(self.holders) + self._line(now).index(hold) < self.limit:
+        if hold not in self.queue:
+            return None
+        position = self._line(now).index(hold) + 1
+        if len(self.holders) + position <= self.limit:
             self._take(hold, now)
+            return None
+        ages = ((now - each.started_at).total_seconds() for each in self.holders if each.started_at)
+        unchanged_for = min(waited, min(ages, default=0))
+        pause = pause_in_line(position, self.limit, unchanged_for, watching=watching)
+        if (read_by := now + timedelta(seconds=pause)) - self._read_by(hold) >= _NOTED_EVERY:
+            self._hear(hold, now, read_by)
+        return pause
+
+    def offered_to(self, now: datetime) -> list[LockHold]:
+        """The waiters for which a place is free."""
+        return self._line(now)[: self.limit - len(self.holders)]
 
     def break_hold(self, hold_id: str, now: datetime, by: str | None = None) -> None:
         if (hold := self.find(hold_id)) and not hold.ended:
@@ -101,13 +131,39 @@ class Lock(Claim[LockHold], kw_only=True):
         holder.error = f"It was last heard from at {_heard_at(holder):{TO_THE_SECOND}}."
         self.end(holder, HoldStatus.DEAD, now)
 
+    def end(self, attempt: LockHold, status: str, now: datetime) -> None:
+        super().end(attempt, status, now)
+        self._left_line(attempt, now)
+
     def _take(self, hold: LockHold, now: datetime) -> None:
+        ahead = self.queue[: self.queue.index(hold)]
+        lapsed = {each.id for each in ahead if self._let_offer_lapse(each, now)}
+        self.passed = sorted({*self.passed, *lapsed})
         hold.slot = min(set(range(1, self.limit + 1)) - {each.slot for each in self.holders})
         self.grant(hold, now)
         hold.status, hold.heartbeat_at = HoldStatus.HELD, now
+        self._left_line(hold, now)
+
+    def _hear(self, hold: LockHold, now: datetime, read_by: datetime) -> None:
+        hold.heartbeat_at, self.read_by[hold.id] = now, read_by
+        self.passed = [each for each in self.passed if each != hold.id]
+
+    def _left_line(self, hold: LockHold, now: datetime) -> None:
+        self.read_by.pop(hold.id, None)
+        self.passed = [each for each in self.passed if each != hold.id]
+        self.pass_time(now)
 
     def _line(self, now: datetime) -> list[LockHold]:
-        return [each for each in self.queue if now - _heard_at(each) <= _PASSED_OVER_AFTER]
+        return [each for each in self.queue if not self._is_passed(each, now)]
+
+    def _is_passed(self, hold: LockHold, now: datetime) -> bool:
+        return hold.id in self.passed or self._let_offer_lapse(hold, now)
+
+    def _let_offer_lapse(self, hold: LockHold, now: datetime) -> bool:
+        return now - max(self.offered_at or now, self._read_by(hold)) > _OFFER_LASTS
+
+    def _read_by(self, hold: LockHold) -> datetime:
+        return self.read_by.get(hold.id) or _heard_at(hold)
 
     def _use(self) -> str:
         owners = ", ".join(each.owner or each.id for each in self.holders[:_MOST_NAMED])
