@@ -1,15 +1,35 @@
 """Inbox leases."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
 from msgspec import structs
 
-from dibs.client.api import Api, delete, fetch, fresh_key, items, path_to
-from dibs.client.errors import DibsError, NoMail, Refused, UnexpectedMail
+from dibs.client.api import THROTTLED, Api, delete, fetch, fresh_key, items, path_to
+from dibs.client.errors import DibsError, NoMail, Refused, UnexpectedMail, Unreachable
 from dibs.client.polling import Poller
 from dibs.client.steps import Call, Length, Pause, Stream, Timer
 from dibs.model.fields import Page
 from dibs.model.inboxes import Finding, Lease, Message, Piece
 from dibs.model.jobs import JobView
 from dibs.model.problems import Code
+
+T = TypeVar("T")
+
+_LONGEST_THROTTLING = 120
+
+
+def _despite_throttling(call: Callable[[], Call[T]]) -> Call[T]:
+    """Parallel tests start together, and a throttle says nothing of their mail."""
+    timer = Timer(_LONGEST_THROTTLING)
+    while True:
+        try:
+            return (yield from call())
+        except Unreachable as failure:
+            if failure.status != THROTTLED or not timer.left:
+                raise
+        yield Pause(1)
 
 
 def lease(
@@ -21,10 +41,10 @@ def lease(
         path_to("inboxes", inbox, "leases"),
         fresh_key(),
     )
+    ask = partial(poller.ask, Lease, "POST", path, {"duration": duration}, idempotency_key=key)
     while True:
         try:
-            body = {"duration": duration}
-            return (yield from poller.ask(Lease, "POST", path, body, idempotency_key=key))
+            return (yield from _despite_throttling(ask))
         except Refused as refusal:
             if refusal.code != Code.INBOX_LEASED or not poller.may_ask_again:
                 raise
@@ -49,8 +69,13 @@ def message(
         except Refused as refusal:
             if refusal.code != Code.NO_MATCHING_MESSAGE:
                 raise
-    try:  # Only a request that is no poll has its miss explained.
-        return (yield from fetch(api, Message, "GET", path, query=wanted, slow=True))
+        except Unreachable as failure:
+            if failure.status != THROTTLED:
+                raise
+    # Only a request that is no poll has its miss explained.
+    read = partial(fetch, api, Message, "GET", path, query=wanted, slow=True)
+    try:
+        return (yield from _despite_throttling(read))
     except Refused as refusal:
         if refusal.code != Code.NO_MATCHING_MESSAGE:
             raise

@@ -13,6 +13,7 @@ const LEASE_OPTIONS = { duration: either(TEXT, MS), timeout: MS, signal: SIGNAL 
 const WAIT_OPTIONS = { subject: TEXT, from: TEXT, after: MESSAGE, timeout: MS, signal: SIGNAL };
 const LIST_OPTIONS = { subject: TEXT, from: TEXT, atLeast: WHOLE, timeout: MS, signal: SIGNAL };
 const NONE_OPTIONS = { subject: TEXT, from: TEXT, after: MESSAGE, within: MS, signal: SIGNAL };
+const LONGEST_THROTTLING_MS = 120_000;
 const LEASE_ENDED = {
   code: "lease_ended",
   detail: "The lease ended before the time was up, so mail may have gone unseen. Give it a longer `duration`.",
@@ -28,11 +29,11 @@ export async function lease(connection, inbox = "default", options) {
   const path = `/v1/inboxes/${encodeURIComponent(inbox)}/leases`;
   const request = post({ duration: inSeconds(duration) }, signal);
   // With `waited`, Dibs does not count the last request as one more refusal.
-  const lease = await connection.waitFor(path, { waited: inSeconds(timeout) }, request, timeout);
+  const lease = await waitFor(connection, path, { waited: inSeconds(timeout) }, request, timeout);
   const at = `/v1/leases/${encodeURIComponent(lease.id)}`;
   /** @type {(query: object, signal: AbortSignal | undefined, timeout: number) => Promise<Api.Message>} */
   const next = async (query, signal, timeout) =>
-    readable(await connection.waitFor(`${at}/message`, query, { signal }, timeout));
+    readable(await waitFor(connection, `${at}/message`, query, { signal }, timeout));
   /** @type {Pick<Api.Lease, "wait" | "messages" | "expectNone" | "raw" | "attachment" | "release">} */
   const methods = {
     wait: async (options) => {
@@ -84,6 +85,22 @@ export async function lease(connection, inbox = "default", options) {
     release: async () => void (await connection.request(at, { method: "DELETE" })),
   };
   return { ...lease, ...methods };
+}
+
+/**
+ * Parallel tests start together, and a throttle says nothing of their mail.
+ * @type {(connection: Connection, ...rest: Parameters<Connection["waitFor"]>) => Promise<any>}
+ */
+async function waitFor(connection, path, query, options, timeout) {
+  const deadline = now() + timeout;
+  for (; ; await sleepUntil(now() + 1000, options.signal)) {
+    try {
+      return await connection.waitFor(path, query, options, deadline - now());
+    } catch (error) {
+      const isThrottled = error instanceof DibsError && error.code === "throttled";
+      if (!isThrottled || now() > deadline + LONGEST_THROTTLING_MS) throw error;
+    }
+  }
 }
 
 /** @type {(connection: Connection, at: string, message: Api.Message, part: string) => Promise<Uint8Array>} */
