@@ -39,6 +39,13 @@ Parameters:
     Default: https://none.invalid
     AllowedPattern: '^https?://[^,/\s]+(,https?://[^,/\s]+)*$'
     Description: The origins whose pages may call the API, with commas between and no final slash.
+  LambdaConcurrency:
+    Type: Number
+    Default: 10
+    AllowedValues: [10, 100, 1000]
+    Description: >-
+      How many functions the account can run at once, rounded down. It sizes the queues' caps and the
+      throttles of polls, so that they leave room for heartbeats and alerts. `dibs init` says which fits.
   WaitConcurrency:
     Type: Number
     Default: 0
@@ -56,13 +63,13 @@ Parameters:
     Default: 20
     MinValue: 1
     Description: >-
-      The throttle of each of the four routes that waiting callers poll. Keep it at or below twice
-      the account's Lambda concurrency, so that they leave room for heartbeats and alerts.
+      The throttle of each of the four routes that waiting callers poll. Left at 20, it follows
+      LambdaConcurrency. Keep it at or below twice the account's Lambda concurrency.
   PollBurst:
     Type: Number
     Default: 4
     MinValue: 1
-    Description: How many polls each of those routes takes at once. Keep it near a fifth of PollsPerSecond.
+    Description: How many polls each of those routes takes at once. Left at 4, it follows LambdaConcurrency.
   IndexShards:
     Type: Number
     Default: 4
@@ -73,6 +80,14 @@ Parameters:
     Type: Number
     Default: 30
     AllowedValues: [7, 14, 30, 90, 180, 365]
+
+Mappings:
+  # By LambdaConcurrency. A destination that hangs keeps a function running for each message that
+  # its queue lets out, so the three caps together stay below what the account can run.
+  Capacity:
+    "10": {Work: 2, Urgent: 3, Alerts: 3, PollsPerSecond: 20, PollBurst: 4}
+    "100": {Work: 40, Urgent: 20, Alerts: 8, PollsPerSecond: 200, PollBurst: 40}
+    "1000": {Work: 500, Urgent: 100, Alerts: 8, PollsPerSecond: 2000, PollBurst: 400}
 
 Rules:
   MailNeedsSes:
@@ -88,6 +103,9 @@ Rules:
 
 Conditions:
   ReservesWaits: !Not [!Equals [!Ref WaitConcurrency, "0"]]
+  # An update keeps the values that a stack has, so it is the old defaults that mean "not set".
+  SetsPollRate: !Not [!Equals [!Ref PollsPerSecond, "20"]]
+  SetsPollBurst: !Not [!Equals [!Ref PollBurst, "4"]]
   UsesCodeBuild: !Not [!Equals [!Ref CodeBuildProject, none]]
   HasOperator: !Not [!Equals [!Ref OperatorEmail, none]]
   HasPublicUrl: !Not [!Equals [!Ref PublicUrl, none]]
@@ -185,13 +203,17 @@ Resources:
       # only a route that the last release has, since a rollback would remove a new one.
       RouteSettings:
         "GET /v1/apps/{app}/deployments/{id}":
-          {ThrottlingRateLimit: !Ref PollsPerSecond, ThrottlingBurstLimit: !Ref PollBurst}
+          ThrottlingRateLimit: !If [SetsPollRate, !Ref PollsPerSecond, !FindInMap [Capacity, !Ref LambdaConcurrency, PollsPerSecond]]
+          ThrottlingBurstLimit: !If [SetsPollBurst, !Ref PollBurst, !FindInMap [Capacity, !Ref LambdaConcurrency, PollBurst]]
         "POST /v1/locks/{lock}/holds/{id}/poll":
-          {ThrottlingRateLimit: !Ref PollsPerSecond, ThrottlingBurstLimit: !Ref PollBurst}
+          ThrottlingRateLimit: !If [SetsPollRate, !Ref PollsPerSecond, !FindInMap [Capacity, !Ref LambdaConcurrency, PollsPerSecond]]
+          ThrottlingBurstLimit: !If [SetsPollBurst, !Ref PollBurst, !FindInMap [Capacity, !Ref LambdaConcurrency, PollBurst]]
         "GET /v1/leases/{id}/message":
-          {ThrottlingRateLimit: !Ref PollsPerSecond, ThrottlingBurstLimit: !Ref PollBurst}
+          ThrottlingRateLimit: !If [SetsPollRate, !Ref PollsPerSecond, !FindInMap [Capacity, !Ref LambdaConcurrency, PollsPerSecond]]
+          ThrottlingBurstLimit: !If [SetsPollBurst, !Ref PollBurst, !FindInMap [Capacity, !Ref LambdaConcurrency, PollBurst]]
         "POST /v1/inboxes/{inbox}/leases":
-          {ThrottlingRateLimit: !Ref PollsPerSecond, ThrottlingBurstLimit: !Ref PollBurst}
+          ThrottlingRateLimit: !If [SetsPollRate, !Ref PollsPerSecond, !FindInMap [Capacity, !Ref LambdaConcurrency, PollsPerSecond]]
+          ThrottlingBurstLimit: !If [SetsPollBurst, !Ref PollBurst, !FindInMap [Capacity, !Ref LambdaConcurrency, PollBurst]]
       # SAM adds the routes. Its own CorsConfiguration would take the !Split for the whole block.
       DefinitionBody:
         openapi: "3.0.1"
@@ -791,21 +813,22 @@ Resources:
             Queue: !GetAtt WorkQueue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !FindInMap [Capacity, !Ref LambdaConcurrency, Work]}
         Urgent:
           Type: SQS
           Properties:
             Queue: !GetAtt UrgentQueue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !FindInMap [Capacity, !Ref LambdaConcurrency, Urgent]}
         Alerts:
           Type: SQS
           Properties:
             Queue: !GetAtt AlertsQueue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
-            # So that a flood of minor alerts cannot take the account's concurrency from a P0.
-            # A channel uses two at most, so three that are flooded or hang leave room for a fourth.
-            ScalingConfig: {MaximumConcurrency: 8}
+            # A channel uses two at most, so one that is flooded or hangs leaves room for another.
+            ScalingConfig: {MaximumConcurrency: !FindInMap [Capacity, !Ref LambdaConcurrency, Alerts]}
 
   Sweep:
     Type: AWS::Serverless::Function

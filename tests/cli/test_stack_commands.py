@@ -22,9 +22,14 @@ from tests.support.world import SECRET
 
 
 @pytest.fixture
-def deploy(monkeypatch):
+def answers():
+    return {"GetAccountSettings": {"AccountLimit": {"UnreservedConcurrentExecutions": 10}}}
+
+
+@pytest.fixture
+def deploy(monkeypatch, answers):
     """Makes the table and the topic. It answers for CloudFormation, as plain moto cannot."""
-    answers, call = {}, BaseClient._make_api_call
+    call = BaseClient._make_api_call
 
     def deploy(**parameters):
         template = Template(parameters)
@@ -92,6 +97,19 @@ def test_init_says_so_until_someone_hears_the_alarms(deploy, capsys):
     boto3.client("sns").subscribe(TopicArn=topic, Protocol="sqs", Endpoint=queue)
     assert main(["init"]) == 0
     assert topic not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("account", "advice"), [(10, None), (99, None), (400, "=100,"), (1000, "=1000,")]
+)
+def test_init_recommends_the_concurrency_that_the_account_has(
+    deploy, capsys, answers, account, advice
+):
+    deploy()
+    answers["GetAccountSettings"] = {"AccountLimit": {"UnreservedConcurrentExecutions": account}}
+    assert main(["init"]) == 0
+    said = capsys.readouterr().err
+    assert f"LambdaConcurrency{advice}" in said if advice else "LambdaConcurrency" not in said
 
 
 def test_init_prints_the_custom_domain(deploy, capsys):

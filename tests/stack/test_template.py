@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from dibs.tools.local.template import Template
 from tests.support.live import ROOT
 from tests.support.roles import EVERY_PART
@@ -51,6 +53,30 @@ def test_polls_leave_room_on_a_new_account_and_nothing_is_reserved():
     assert sum(each["ThrottlingRateLimit"] for each in throttles.values()) <= 80
     for _, function in TEMPLATE.functions():
         assert TEMPLATE.resolve(function.get("ReservedConcurrentExecutions")) is None
+
+
+@pytest.mark.parametrize("account", [10, 100, 1000])
+def test_the_queues_together_leave_a_fifth_of_the_accounts_concurrency(account):
+    template = Template({"LambdaConcurrency": str(account)})
+    caps = [each["ScalingConfig"]["MaximumConcurrency"] for _, each in template.events("SQS")]
+    assert min(template.resolve(caps)) >= 2  # The least that Lambda takes.
+    assert account * 0.5 < sum(template.resolve(caps)) <= account * 0.8
+
+
+@pytest.mark.parametrize(
+    ("parameters", "throttle"),
+    [
+        ({"PollsPerSecond": "50", "PollBurst": "10"}, [50, 10]),
+        ({"LambdaConcurrency": "1000"}, [2000, 400]),
+        ({"LambdaConcurrency": "1000", "PollsPerSecond": "20", "PollBurst": "4"}, [2000, 400]),
+        ({"LambdaConcurrency": "1000", "PollsPerSecond": "50"}, [50, 400]),
+    ],
+)
+def test_polls_follow_the_concurrency_unless_they_are_set(parameters, throttle):
+    for each in (
+        Template(parameters).resolve(RESOURCES["Api"]["Properties"]["RouteSettings"]).values()
+    ):
+        assert [*map(int, each.values())] == throttle
 
 
 def test_the_table_outlives_the_stack_and_can_be_restored():

@@ -10,7 +10,6 @@ from contextvars import ContextVar, copy_context
 from datetime import timedelta
 from functools import partial
 from itertools import count
-from math import inf
 
 from dibs.model.effects import Lane
 from tests.support.world import template
@@ -29,8 +28,8 @@ class Lambdas:
         self.timeout = deliver["Timeout"]
         self._free = Counter()
         for lane in Lane:
-            scaling = deliver["Events"][lane.title()]["Properties"].get("ScalingConfig", {})
-            self._free[lane] = scaling.get("MaximumConcurrency", inf)
+            scaling = deliver["Events"][lane.title()]["Properties"]["ScalingConfig"]
+            self._free[lane] = template().resolve(scaling["MaximumConcurrency"])
         self._sleepers, self._order, self._errors = [], count(), []
         self._handed_back, self._depths = threading.Semaphore(0), {}
         self._main = threading.current_thread()

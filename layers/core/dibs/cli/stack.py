@@ -43,9 +43,12 @@ def stack_of(options: Namespace) -> Iterator["Stack"]:
 def init(options: Namespace) -> None:
     """Make a deployed stack ready, and print its URL and a new admin key. It can be repeated."""
     with stack_of(options) as stack:
+        from dibs.tools.operate.capacity import advice_on_capacity
+
         url, key = stack.outputs["Url"], stack.create_admin_key(options.name)
-        for advice in filter(None, [stack.activate_mail(), stack.advice_on_alarms()]):
-            say(advice)
+        advice = [stack.activate_mail(), stack.advice_on_alarms(), advice_on_capacity(stack)]
+        for each in filter(None, advice):
+            say(each)
     say(f"Created the admin key {key.id}. The key is shown only now.")
     result = {"url": url, "id": key.id, "key": key.key}
     show(options, result, f"export DIBS_URL={url} DIBS_API_KEY={key.key}")

@@ -27,8 +27,10 @@ def _intrinsic(loader: Any, name: str, node: yaml.Node) -> dict[str, Any]:
 yaml.add_multi_constructor("!", _intrinsic, _Loader)
 
 
-def _check_number(name: str, value: str, parameter: Mapping[str, Any]) -> None:
-    least = parameter.get("MinValue", 0)
+def _check_value(name: str, value: str, parameter: Mapping[str, Any]) -> None:
+    least, allowed = parameter.get("MinValue", 0), [*map(str, parameter.get("AllowedValues", ()))]
+    if allowed and value not in allowed:
+        raise ValueError(f"{name} cannot be {value!r}. Set it to one of {', '.join(allowed)}.")
     if parameter["Type"] == "Number" and not (value.isdecimal() and int(value) >= least):
         raise ValueError(f"{name} cannot be {value!r}. Set it to a whole number, {least} or more.")
 
@@ -40,7 +42,7 @@ class Template:
         if unknown := set(parameters or {}) - set(defaults):
             raise ValueError(f"{min(unknown)} is no parameter. Use one of {', '.join(defaults)}.")
         for name, value in (parameters or {}).items():
-            _check_number(name, value, self.document["Parameters"][name])
+            _check_value(name, value, self.document["Parameters"][name])
         self.values: dict[str, Any] = {
             **defaults,
             **(parameters or {}),
@@ -96,6 +98,9 @@ class Template:
                 return re.sub(r"\$\{([^}]+)\}", lambda found: str(self.values[found[1]]), text)
             case {"Fn::If": [condition, then, otherwise]}:
                 return self.resolve(then if self._holds(condition) else otherwise)
+            case {"Fn::FindInMap": path}:
+                mapping, key, name = self.resolve(path)
+                return self.document["Mappings"][mapping][str(key)][name]
             case {"Fn::Equals": [left, right]}:
                 return str(self.resolve(left)) == str(self.resolve(right))
             case {"Fn::Not": [operand]}:

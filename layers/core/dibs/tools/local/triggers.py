@@ -25,7 +25,6 @@ _CHECKPOINT = "/dibs-dev/stream-checkpoint"
 _STREAM_POLL = 0.05
 # Shorter than on AWS, so that a killed runner's messages soon go to another.
 _VISIBILITY_TIMEOUT = 30
-_MOST_BATCHES_AT_ONCE = 1250  # Lambda's limit for a queue with no MaximumConcurrency.
 
 
 class Triggers:
@@ -124,7 +123,7 @@ class Triggers:
     def _poll_queue(self, function: str, trigger: Any) -> None:
         sqs, url = self._aws.client("sqs"), self._template.values[trigger["Queue"]]
 
-        most = trigger.get("ScalingConfig", {}).get("MaximumConcurrency", _MOST_BATCHES_AT_ONCE)
+        most = self._template.resolve(trigger["ScalingConfig"]["MaximumConcurrency"])
         free = threading.Semaphore(most)
 
         def next_batch() -> Any:

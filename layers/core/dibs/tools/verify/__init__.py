@@ -132,7 +132,7 @@ def _cause_of(error: Exception, check: Check) -> str:
     if error.status is None:
         return "The network, or a function that hangs. Run this again, then read the stack's logs."
     if error.status == 429:
-        return "The API's throttle. Raise RequestsPerSecond or PollsPerSecond."
+        return "The API's throttle. Raise RequestsPerSecond or, for polls, LambdaConcurrency."
     cause = "Lambda is at its concurrency limit, or a function fails."
     if error.code == Code.STORE_UNREACHABLE:
         cause = "That AWS service is down or slow, or a role lacks a permission."
