@@ -85,7 +85,7 @@ Mappings:
   # By LambdaConcurrency. A destination that hangs keeps a function running for each message that
   # its queue lets out, so the three caps together stay below what the account can run.
   Capacity:
-    "10": {Work: 2, Urgent: 3, Alerts: 3, PollsPerSecond: 20, PollBurst: 4}
+    "10": {Work: 2, Urgent: 4, Alerts: 2, PollsPerSecond: 20, PollBurst: 4}
     "100": {Work: 40, Urgent: 20, Alerts: 8, PollsPerSecond: 200, PollBurst: 40}
     "1000": {Work: 500, Urgent: 100, Alerts: 8, PollsPerSecond: 2000, PollBurst: 400}
 
@@ -820,6 +820,7 @@ Resources:
             Queue: !GetAtt UrgentQueue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
+            # A channel has one sender, so three that hang leave room for a fourth.
             ScalingConfig: {MaximumConcurrency: !FindInMap [Capacity, !Ref LambdaConcurrency, Urgent]}
         Alerts:
           Type: SQS
@@ -827,7 +828,6 @@ Resources:
             Queue: !GetAtt AlertsQueue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
-            # A channel uses two at most, so one that is flooded or hangs leaves room for another.
             ScalingConfig: {MaximumConcurrency: !FindInMap [Capacity, !Ref LambdaConcurrency, Alerts]}
 
   Sweep:

@@ -133,8 +133,11 @@ def test_each_p0_goes_by_itself_and_first(pager, lambdas, slack):
 
 
 @pytest.mark.parametrize("broken", [["a"], ["a", "b", "c"]])
+@pytest.mark.parametrize("account", ["10", "100"])
 @pytest.mark.slow
-def test_channels_that_hang_with_1000_keys_open_delay_no_other(world, pager, lambdas, broken):
+def test_channels_that_hang_with_1000_keys_open_delay_no_other(world, pager, broken, account):
+    lambdas = Lambdas(world, {"LambdaConcurrency": account})
+
     def hang(_sent):
         world.clock.sleep(web.DEADLINE)
         raise TimeoutError
@@ -150,7 +153,10 @@ def test_channels_that_hang_with_1000_keys_open_delay_no_other(world, pager, lam
         pager.fire(f"late/minor{number}", "P3")
         lambdas.run_for(8)
         assert pagerduty.time_of(f"late/page{number}") - raised_at <= 2
-        assert ops.time_of(f"late/minor{number}") - raised_at <= 2
+        if account != "10":  # There, a minor alert waits its turn behind the storm.
+            assert ops.time_of(f"late/minor{number}") - raised_at <= 2
+    lambdas.run_for(90)
+    assert all(ops.time_of(f"late/minor{number}") for number in range(3))
 
 
 @pytest.mark.parametrize("entry", [channel("ops"), PAGERDUTY | {"min_severity": "P3"}])

@@ -74,7 +74,8 @@ def test_a_full_line_of_polling_waiters_is_served_in_order(crowd):
 def test_a_queued_builder_starts_while_another_key_floods_its_route(quick, crowd):
     path, started = "/v1/apps/{}/deployments", []
     running, other = (
-        quick.post(path.format(app), {"built_by": "caller"}) for app in ("shop", "other")
+        quick.post(path.format(app), {"built_by": "caller", "revision": "a"})
+        for app in ("shop", "other")
     )
     poll = Send("GET", f"{crowd.client.url}{path.format('other')}/{other['id']}", {}, None, 6)
     poll.headers["authorization"] = f"Bearer {quick.key('read')}"
@@ -86,7 +87,7 @@ def test_a_queued_builder_starts_while_another_key_floods_its_route(quick, crowd
 
     def builder():
         yield Pause(1)
-        build, _ = yield from calls.publishes.build(crowd.client, "shop")
+        build, _ = yield from calls.publishes.build(crowd.client, "shop", revision="b")
         started.append(build.deployment.status)
 
     def finisher():

@@ -12,6 +12,7 @@ from functools import partial
 from itertools import count
 
 from dibs.model.effects import Lane
+from dibs.tools.local.template import Template
 from tests.support.world import template
 
 TABLE_CALL = QUEUE_HOP = 0.01
@@ -21,15 +22,16 @@ _depth = ContextVar("depth", default=0)
 
 
 class Lambdas:
-    def __init__(self, world):
+    def __init__(self, world, parameters=None):
         self.world, self.deepest, self.longest = world, 0, 0
         """The longest chain of messages that each sent the next, and the longest invocation."""
-        deliver = template().document["Resources"]["Deliver"]["Properties"]
+        stack = Template(parameters) if parameters else template()
+        deliver = stack.document["Resources"]["Deliver"]["Properties"]
         self.timeout = deliver["Timeout"]
         self._free = Counter()
         for lane in Lane:
             scaling = deliver["Events"][lane.title()]["Properties"]["ScalingConfig"]
-            self._free[lane] = template().resolve(scaling["MaximumConcurrency"])
+            self._free[lane] = stack.resolve(scaling["MaximumConcurrency"])
         self._sleepers, self._order, self._errors = [], count(), []
         self._handed_back, self._depths = threading.Semaphore(0), {}
         self._main = threading.current_thread()
