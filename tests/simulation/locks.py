@@ -9,8 +9,8 @@ from tests.simulation.machine import require
 
 # Most callers agree on a lock's limit.
 REQUESTS = (*[("mutex", 1)] * 5, *[("pool", 2)] * 5, ("pool", 1), ("pool", 3))
-# The manual asks a waiter to poll this often.
-_POLL_EVERY = timedelta(seconds=10)
+# A waiter is alive if it reads within this long of when it was told to.
+_LATE_BY = timedelta(seconds=10)
 
 
 class Lockers:
@@ -18,7 +18,7 @@ class Lockers:
 
     def __init__(self, machine):
         self.machine, self.holders = machine, Holders(machine)
-        self.callers, self.polled_at, self.speaks_for = {}, {}, {}
+        self.callers, self.read_by, self.speaks_for = {}, {}, {}
         self.arrivals, self.top_fence, self.endings = defaultdict(list), defaultdict(int), {}
         machine.monitors.append(self._on_write)
 
@@ -32,21 +32,25 @@ class Lockers:
         self.holders.add(name, f"{path}/{answer['id']}", answer["token"], confirmed_at, limit)
         self.callers[answer["id"]] = self.holders.all[-1]
         if answer["status"] == "waiting":
-            self.polled_at[answer["id"]] = began
+            self.read_by[answer["id"]] = began
 
     def poll(self, replica, dice):
-        if not self.polled_at:
+        if not self.read_by:
             return
-        hold_id, began = dice.choice(list(self.polled_at)), self.machine.now
+        hold_id, began = dice.choice(list(self.read_by)), self.machine.now
         caller = self.callers[hold_id]
-        answer = self.machine.request(replica, "POST", f"{caller.path}/poll", key=caller.token)
+        # Its socket comes and goes, and no hint reaches it.
+        path = f"{caller.path}/poll?watching={dice.choice(['true', 'false'])}"
+        answer = self.machine.request(replica, "POST", path, key=caller.token)
         require(answer.status != 404, "an id once given is never 404", hold_id)
-        if answer.status != 200 or hold_id not in self.polled_at:
+        if answer.status != 200 or hold_id not in self.read_by:
             return
         if answer["status"] == "waiting":
-            self.polled_at[hold_id] = max(began, self.polled_at[hold_id])
+            pause = float(answer.headers["dibs-poll-after"])
+            require(pause <= 60, "a waiter reads at least once a minute", hold_id, pause)
+            self.read_by[hold_id] = max(began + timedelta(seconds=pause), self.read_by[hold_id])
             return
-        del self.polled_at[hold_id]
+        del self.read_by[hold_id]
         if answer["status"] == "held":
             self.holders.heartbeat(replica, caller)
 
@@ -59,7 +63,7 @@ class Lockers:
     def finish(self, replica, dice):
         if hold_id := self._pick(dice):
             self.speaks_for[self.machine.task] = hold_id
-            is_waiting = self.polled_at.pop(hold_id, None)
+            is_waiting = self.read_by.pop(hold_id, None)
             status = "cancelled" if is_waiting else dice.choice(["succeeded", "failed"])
             self.holders.finish(replica, self.callers[hold_id], status)
 
@@ -67,7 +71,7 @@ class Lockers:
         if hold_id := self._pick(dice):
             # As the manual asks, the admin stops the caller first.
             self.callers[hold_id].reported = True
-            self.polled_at.pop(hold_id, None)
+            self.read_by.pop(hold_id, None)
             self.machine.request(replica, "DELETE", self.callers[hold_id].path)
 
     def conclude(self, _is_healthy):
@@ -117,5 +121,5 @@ class Lockers:
         require(not is_working, "a holder that heartbeats keeps its claim", hold_id)
 
     def _keeps_polling(self, hold_id):
-        polled_at = None if hold_id in self.machine.revoked_work else self.polled_at.get(hold_id)
-        return polled_at is not None and self.machine.now - polled_at <= _POLL_EVERY
+        read_by = None if hold_id in self.machine.revoked_work else self.read_by.get(hold_id)
+        return read_by is not None and self.machine.now - read_by <= _LATE_BY

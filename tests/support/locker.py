@@ -11,6 +11,15 @@ class Locker:
     def poll(self, hold):
         return self._post(hold, "poll")
 
+    def watch(self, hold):
+        """Open a socket and read once, as a client does."""
+        socket = self.world.sockets.open(hold.headers["dibs-watch"])
+        self.read(hold)
+        return socket
+
+    def read(self, hold):
+        return self._post(hold, "poll?watching=true")
+
     def heartbeat(self, hold, **news):
         return self._post(hold, "heartbeat", news)
 

@@ -1,11 +1,13 @@
 """The Locks section of the API."""
 
 from datetime import datetime
+from functools import partial
 
 from dibs.claims import engine, history, listing, replies
 from dibs.claims.replies import FOR_HOLDERS, STATUS_OF
 from dibs.claims.tokens import with_token
 from dibs.features.locks import news
+from dibs.features.locks.pacing import pause_in_line
 from dibs.features.locks.rows import LockRow
 from dibs.features.locks.rules import HoldRequest, Lock
 from dibs.model.claims import Finish, Heartbeat, HeartbeatAnswer
@@ -19,7 +21,7 @@ from dibs.model.problems import Code, Problem
 from dibs.runtime.http.routing import IDEMPOTENT, Access, Reply, Request, Router
 from dibs.runtime.keys.names import named
 from dibs.runtime.services import Services
-from dibs.runtime.waiting import pause_after, poll_after
+from dibs.runtime.waiting import SAFETY_POLL, pause_after, poll_after, watch_header
 
 router = Router()
 
@@ -59,7 +61,9 @@ def take_lock(services: Services, request: Request, body: LockRequest) -> Reply 
         return answer
     engine.count(row, answer.attempt.id, answer.outcome)
     shown = replies.shown(services, row, answer.attempt)
-    return Reply(STATUS_OF[answer.outcome], with_token(services, row, shown, OwnLockHold))
+    own = with_token(services, row, shown, OwnLockHold)
+    headers = {} if shown.ended else watch_header(services, row.pk, shown.id)
+    return Reply(STATUS_OF[answer.outcome], own, headers)
 
 
 @router.route(f"POST {_HOLD}/poll", Access.HOLDER, answers={200: LockHold})
@@ -68,14 +72,16 @@ def poll_hold(services: Services, request: Request, query: PollQuery) -> Reply:
     row, hold_id = _row(request), request.path["id"]
 
     def rule(lock: Lock, now: datetime) -> tuple[Lock, float | None]:
-        return lock, lock.poll(hold_id, now, query.waited)
+        return lock, lock.poll(hold_id, now, partial(pause_in_line, query))
 
     lock, pause = engine.apply(services, row, rule)
     hold = replies.shown(services, row, history.find(services.table, row, lock, hold_id))
     hold = lock.placed(hold, services.clock.now())
-    if pause is None:  # A holder polls to hear at once if its hold is broken.
-        return Reply(200, hold, {} if hold.ended else poll_after(pause_after(query.waited)))
-    return Reply(200, hold, poll_after(pause))
+    if hold.ended:
+        return Reply(200, hold)
+    if pause is None:  # A holder reads to hear at once if its hold is broken.
+        pause = SAFETY_POLL if query.watching else pause_after(query.waited)
+    return Reply(200, hold, poll_after(pause) | watch_header(services, row.pk, hold_id))
 
 
 @router.route(f"POST {_HOLD}/heartbeat", answers={200: HeartbeatAnswer}, **FOR_HOLDERS)

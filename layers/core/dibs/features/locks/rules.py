@@ -5,12 +5,12 @@ reads, so the lock is never given to a waiter that has died. A waiter is passed 
 has let the offer lapse and has also missed a read, since its hint may have been lost.
 """
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from msgspec import structs
 
 from dibs.claims.state import Claim, ClaimRequest
-from dibs.features.locks.pacing import pause_in_line
 from dibs.model.locks import HoldStatus, LockHold, LockView
 from dibs.model.problems import Code, Problem, problem
 from dibs.model.times import TO_THE_SECOND
@@ -22,7 +22,11 @@ _OFFER_LASTS = timedelta(seconds=20)
 _DROPPED_AFTER = timedelta(minutes=5)
 # A poll only reads, unless it puts off the waiter's next read by this much.
 _NOTED_EVERY = timedelta(seconds=5)
+_JUST_AFTER = 0.25
 _MOST_NAMED = 3
+
+Pace = Callable[[int, int, float], float]
+"""A waiter's pause, from its position, the limit, and the age of the newest hold."""
 
 
 class HoldRequest(ClaimRequest[LockHold], kw_only=True):
@@ -89,9 +93,7 @@ class Lock(Claim[LockHold], kw_only=True):
         self.enqueue(request)
         self._take(request.attempt, now)
 
-    def poll(
-        self, hold_id: str, now: datetime, waited: float = 0, *, watching: bool = False
-    ) -> float | None:
+    def poll(self, hold_id: str, now: datetime, pace: Pace) -> float | None:
         """A waiter takes the lock if its turn has come, or else is told how long it may pause."""
         hold = self.find(hold_id)
         if hold in self.queue and (
@@ -101,20 +103,29 @@ class Lock(Claim[LockHold], kw_only=True):
         self.expire_lapsed(now)
         if hold not in self.queue:
             return None
-        position = self._line(now).index(hold) + 1
+        line = self._line(now)
+        position = line.index(hold) + 1
         if len(self.holders) + position <= self.limit:
             self._take(hold, now)
             return None
         ages = ((now - each.started_at).total_seconds() for each in self.holders if each.started_at)
-        unchanged_for = min(waited, min(ages, default=0))
-        pause = pause_in_line(position, self.limit, unchanged_for, watching=watching)
+        pause = pace(position, self.limit, min(ages, default=0))
+        if self.offered_at and len(self.holders) + position <= 2 * self.limit:
+            lapse = min(self._offer_ends(each, now) for each in line[: position - 1])
+            pause = min(pause, (lapse - now).total_seconds() + _JUST_AFTER)
         if (read_by := now + timedelta(seconds=pause)) - self._read_by(hold) >= _NOTED_EVERY:
             self._hear(hold, now, read_by)
         return pause
 
-    def offered_to(self, now: datetime) -> list[LockHold]:
-        """The waiters for which a place is free."""
-        return self._line(now)[: self.limit - len(self.holders)]
+    def watched_facts(self) -> dict[str, object]:
+        """A waiter is told of its offer, and when it is next, since it must notice a lapse."""
+        line = [each.id for each in self.queue if each.id not in self.passed]
+        served = [*(each.id for each in self.holders), *line]
+        turns = {hold_id: n // self.limit for n, hold_id in enumerate(served[: 2 * self.limit])}
+        return {
+            each.id: (each.ended, each.is_stopping, turns.get(each.id))
+            for each in (*self.holders, *self.queue, *self.ended)
+        }
 
     def break_hold(self, hold_id: str, now: datetime, by: str | None = None) -> None:
         if (hold := self.find(hold_id)) and not hold.ended:
@@ -160,7 +171,10 @@ class Lock(Claim[LockHold], kw_only=True):
         return hold.id in self.passed or self._let_offer_lapse(hold, now)
 
     def _let_offer_lapse(self, hold: LockHold, now: datetime) -> bool:
-        return now - max(self.offered_at or now, self._read_by(hold)) > _OFFER_LASTS
+        return self._offer_ends(hold, now) < now
+
+    def _offer_ends(self, hold: LockHold, now: datetime) -> datetime:
+        return max(self.offered_at or now, self._read_by(hold)) + _OFFER_LASTS
 
     def _read_by(self, hold: LockHold) -> datetime:
         return self.read_by.get(hold.id) or _heard_at(hold)
