@@ -4,21 +4,25 @@ from itertools import pairwise
 
 import pytest
 
-from dibs.client import calls, holding
-from dibs.client.api import request
+from dibs.client import api, calls, holding
 from dibs.client.steps import Pause, Send
 from dibs.features.locks.rules import MOST_WAITERS
 from dibs.model.claims import Result
 from dibs.system import web
 from tests.support.crowd import Crowd
 from tests.support.lambdas import Lambdas
+from tests.support.memory import MemoryTable
+from tests.support.sockets import SOCKET_URL
+from tests.support.world import World
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture
-def crowd(quick, monkeypatch):
-    return Crowd(quick, monkeypatch)
+@pytest.fixture(params=["", SOCKET_URL], ids=["polling", "watching"])
+def crowd(request, monkeypatch):
+    world = World(MemoryTable(), request.param)
+    monkeypatch.setattr(web, "exchange", world.web.exchange)
+    return Crowd(world, monkeypatch)
 
 
 def bystander(crowd, delays):
@@ -28,13 +32,13 @@ def bystander(crowd, delays):
         began = crowd.seconds
         yield from holding.confirm(hold)
         p0 = {"key": f"down/{number}", "title": "Down", "severity": "P0"}
-        yield from request(crowd.client, "POST", "/v1/alerts", p0)
+        yield from api.request(crowd.client, "POST", "/v1/alerts", p0)
         delays.append(crowd.seconds - began)
         yield Pause(3)
 
 
-def test_300_tests_that_expect_no_mail_all_pass_within_90_s(quick, crowd):
-    quick.configure(inboxes={"default": {"type": "ses", "domain": "inbox.test"}})
+def test_300_tests_that_expect_no_mail_all_pass_within_90_s(crowd):
+    crowd.world.configure(inboxes={"default": {"type": "ses", "domain": "inbox.test"}})
     began, passed, delays = crowd.seconds, [], []
 
     def one_test():
@@ -49,8 +53,16 @@ def test_300_tests_that_expect_no_mail_all_pass_within_90_s(quick, crowd):
     assert len(delays) == 8 and max(delays) < 4
 
 
-def test_a_full_line_of_polling_waiters_is_served_in_order(crowd):
+@pytest.mark.parametrize(
+    ("crowd", "hints"),
+    [("", "none"), (SOCKET_URL, "come"), (SOCKET_URL, "are lost")],
+    indirect=["crowd"],
+    ids=["polling", "watching", "watching in vain"],
+)
+def test_a_full_line_of_waiters_is_served_in_order(crowd, hints):
     turns, delays = [], []
+    if hints == "are lost":
+        crowd.world.sockets.carry = lambda _socket: None
 
     def holder():
         hold, _ = yield from calls.locks.lock(crowd.client, "shop")
@@ -67,18 +79,20 @@ def test_a_full_line_of_polling_waiters_is_served_in_order(crowd):
     crowd.run()
     ids, times = zip(*turns, strict=True)
     assert len(ids) == MOST_WAITERS and list(ids) == sorted(ids)  # An id starts with its time.
-    assert max(later - earlier for earlier, later in pairwise(times)) < 10
+    assert max(later - earlier for earlier, later in pairwise(times)) < (
+        65 if hints == "are lost" else 10
+    )
     assert len(delays) == 8 and max(delays) < 4
 
 
-def test_a_queued_builder_starts_while_another_key_floods_its_route(quick, crowd):
+def test_a_queued_builder_starts_while_another_key_floods_its_route(crowd):
     path, started = "/v1/apps/{}/deployments", []
     running, other = (
-        quick.post(path.format(app), {"built_by": "caller", "revision": "a"})
+        crowd.world.post(path.format(app), {"built_by": "caller", "revision": "a"})
         for app in ("shop", "other")
     )
     poll = Send("GET", f"{crowd.client.url}{path.format('other')}/{other['id']}", {}, None, 6)
-    poll.headers["authorization"] = f"Bearer {quick.key('read')}"
+    poll.headers["authorization"] = f"Bearer {crowd.world.key('read')}"
     began = crowd.seconds
 
     def flood():
@@ -93,7 +107,7 @@ def test_a_queued_builder_starts_while_another_key_floods_its_route(quick, crowd
     def finisher():
         yield Pause(5)
         finish = f"{path.format('shop')}/{running['id']}/finish"
-        yield from request(
+        yield from api.request(
             crowd.client, "POST", finish, {"status": "succeeded"}, token=running["token"]
         )
 

@@ -18,7 +18,8 @@ CONCURRENCY, REQUEST_SECONDS = 10, 0.05
 
 class Crowd(Timeline):
     def __init__(self, world, monkeypatch):
-        super().__init__(world.clock, self._answer)
+        super().__init__(world.clock, self._answer, self._open)
+        self.world, world.sockets.carry = world, self.carry
         monkeypatch.setattr(token_bucket, "monotonic", lambda: self.seconds)
         monkeypatch.setattr(random, "uniform", random.Random(1).uniform)
         self._driver, self._running, self.refusals = Driver(world, monkeypatch), [], Counter()
@@ -31,6 +32,10 @@ class Crowd(Timeline):
             raise Throttled
         self._running.append(self.seconds + REQUEST_SECONDS)
         return {"statusCode": 200, "headers": {}, "body": ""}
+
+    def _open(self, url):
+        self._running.append(self.seconds + REQUEST_SECONDS)
+        return self.world.sockets.open(url), REQUEST_SECONDS
 
     def _answer(self, send):
         path = send.url.removeprefix(self.client.url)
