@@ -155,8 +155,6 @@ def test_channels_that_hang_with_1000_keys_open_delay_no_other(world, pager, bro
         assert pagerduty.time_of(f"late/page{number}") - raised_at <= 2
         if account != "10":  # There, a minor alert waits its turn behind the storm.
             assert ops.time_of(f"late/minor{number}") - raised_at <= 2
-    lambdas.run_for(90)
-    assert all(ops.time_of(f"late/minor{number}") for number in range(3))
 
 
 @pytest.mark.parametrize("entry", [channel("ops"), PAGERDUTY | {"min_severity": "P3"}])

@@ -90,7 +90,7 @@ def test_limits_that_aws_would_refuse_are_explained(tmp_path, words, advice):
 @pytest.fixture
 def stack(ministack, ministack_url, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", ministack_url)  # For the stream's client.
-    template = Template()
+    template = Template({"LambdaConcurrency": "100"})
     template.values["AWS::StackName"] = f"test-{uuid4().hex[:8]}"
     create_resources(template, ministack)
     return template
