@@ -117,6 +117,7 @@ FIRST_SEEDS = {
     "a job's handover is written first": 19,
     "a pause closes the fast path": 19,
     "a rerun looks in the history": 26,
+    "a watched heartbeat's news goes to the rules": 332,
 }
 
 

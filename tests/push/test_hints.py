@@ -1,5 +1,8 @@
 """Who gets a hint, and what it costs."""
 
+import subprocess
+import sys
+
 import pytest
 from botocore.exceptions import EndpointConnectionError
 
@@ -78,6 +81,14 @@ def test_a_follower_hears_that_a_silent_build_was_ended(pushing, end):
     assert socket.take_hints() == 1
 
 
+def test_a_follower_hears_that_other_work_now_supersedes_its_own(pushing):
+    _, replaced, between, newest = (Build(pushing, revision) for revision in "abcd")
+    socket = replaced.watch()
+    pushing.post(f"{between.path}/cancel")
+    assert pushing.get(replaced.path)["superseded_by"] == newest.answer["id"]
+    assert socket.take_hints() == 1
+
+
 def test_a_socket_that_opens_during_a_change_is_not_forgotten_by_it(pushing):
     build, sockets = Build(pushing), []
     queued = Build(pushing, "b")
@@ -130,6 +141,12 @@ def test_a_ticket_lasts_two_minutes_and_is_no_key_nor_a_key_a_ticket(pushing):
 def test_a_key_that_may_not_read_gets_no_ticket(pushing):
     refused = pushing.get(Build(pushing).path, key=pushing.key("read", apps=["blog"]))
     assert refused.status == 403 and "dibs-watch" not in refused.headers
+
+
+def test_a_function_that_has_no_hint_to_send_does_not_load_the_sender():
+    imports = "from dibs.handlers import alerts, heartbeat, jobs, locks, publish, wait"
+    code = f"import sys; {imports}; sys.exit('dibs.runtime.hints' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_a_watcher_reads_once_a_minute(pushing):

@@ -31,7 +31,7 @@ class Testers:
 
     def send(self, replica, dice):
         if self.leases:
-            self._mail(replica, dice.choice(self.leases[-3:]))
+            self.mail(replica, dice.choice(self.leases[-3:]))
 
     def look(self, replica, dice):
         if self.leases:
@@ -55,6 +55,6 @@ class Testers:
     def conclude(self, _is_healthy):
         pass
 
-    def _mail(self, replica, lease):
+    def mail(self, replica, lease):
         raw = f"Subject: Confirm\n\n{lease['label']} {lease['id']}".encode()
         through_ses(self.machine, lease["address"], raw, on=self.machine.replicas[replica])

@@ -26,6 +26,10 @@ class Waiter:
         return bool(self.socket and self.socket.is_open)
 
 
+def _path_of(lease):
+    return f"/v1/leases/{lease['id']}/message"
+
+
 class Waiters:
     weights = {"follow": 4, "wake": 8, "progress": 3, "drop": 0.7, "upset": 1.5, "land": 1}
 
@@ -36,7 +40,7 @@ class Waiters:
 
     def follow(self, replica, dice):
         paths = [each.path for each in self.publishers.asked[-3:]]
-        paths += [f"/v1/leases/{each['id']}/message" for each in self.testers.leases[-2:]]
+        paths += [_path_of(each) for each in self.testers.leases[-2:]]
         if paths:
             self.waiters.append(waiter := Waiter(dice.choice(paths), self.machine.now))
             self._take_turn(replica, waiter)
@@ -47,7 +51,11 @@ class Waiters:
             self._take_turn(replica, dice.choice(idle))
 
     def progress(self, replica, dice):
-        if holder := self.publishers.holders.pick(dice.choice([0, 0, 1, 2])):
+        """What waiters wait for: mail to a lease that is watched, or a builder's news."""
+        watched = {each.path for each in self.waiters if each.is_watching}
+        if leases := [each for each in self.testers.leases if _path_of(each) in watched]:
+            self.testers.mail(replica, leases[-1])
+        elif holder := self.publishers.holders.pick(dice.choice([0, 0, 1, 2])):
             news = {"phase": dice.choice(["one", "one", "two"])}
             self.machine.request(
                 replica, "POST", f"{holder.path}/heartbeat", news, key=holder.token
@@ -99,7 +107,7 @@ class Waiters:
             return None
         shown = [answer.json.get(name) for name in _SHOWN]
         # A task that is still running may have its hint yet to send.
-        is_settled = waiter.is_watching and machine.tasks == [machine.task]
+        is_settled = waiter.is_watching and machine.tasks in ([], [machine.task])
         if is_settled and shown != waiter.shown and waiter.socket.sent == waiter.sent_before:
             self.unhinted.append((waiter.path, waiter.shown, shown))
         waiter.shown, waiter.sent_before = shown, sent

@@ -21,6 +21,10 @@ class Line(Claim[Build], kw_only=True):
     sequence: int | None = None
     """The mark of the work that has ended. Withdrawn work leaves none."""
 
+    def watched_facts(self) -> dict[str, object]:
+        facts = super().watched_facts()
+        return facts | {each.id: (facts[each.id], each.superseded_by) for each in self.queue}
+
     @property
     def building(self) -> Build | None:
         return next(iter(self.holders), None)
