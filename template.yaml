@@ -259,7 +259,9 @@ Resources:
       AutoDeploy: true
       # A waiter that is refused polls, and tries again later.
       RouteSettings:
-        $connect: {ThrottlingRateLimit: !Ref PollsPerSecond, ThrottlingBurstLimit: !Ref PollBurst}
+        $connect:
+          ThrottlingRateLimit: !If [SetsPollRate, !Ref PollsPerSecond, !FindInMap [Capacity, !Ref LambdaConcurrency, PollsPerSecond]]
+          ThrottlingBurstLimit: !If [SetsPollBurst, !Ref PollBurst, !FindInMap [Capacity, !Ref LambdaConcurrency, PollBurst]]
 
   SocketsMayInvokeConnect:
     Type: AWS::Lambda::Permission
