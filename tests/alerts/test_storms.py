@@ -156,8 +156,8 @@ def test_channels_that_hang_with_1000_keys_open_delay_no_other(world, pager, bro
         if account != "10":
             assert ops.time_of(f"late/minor{number}") - raised_at <= 2
     if account == "10":  # There, a minor alert waits its turn behind the storm.
-        lambdas.run_for(600)
-        print("WAIT", ops.time_of(f"late/minor{number}") - raised_at)
+        lambdas.run_for(50)
+        assert ops.time_of(f"late/minor{number}") - raised_at <= 60
 
 
 @pytest.mark.parametrize("entry", [channel("ops"), PAGERDUTY | {"min_severity": "P3"}])

@@ -11,6 +11,7 @@ from dibs import wiring
 from dibs.claims.history import HistoryRow
 from dibs.model.codec import plain
 from dibs.model.effects import OwnAlert
+from dibs.runtime.hints import WatchRow
 from dibs.runtime.outbox.deliver import read_effect
 from tests.support.pager import Pager, channel
 
@@ -20,7 +21,7 @@ SAMPLES = {
 OPEN_KEY = "dibs/deployment/shop"  # It fires in 1.json, and the channel `ops` has been told.
 
 ROW_TYPES = {row.kind: row for feature in wiring.features() for row in feature.rows}
-ROW_TYPES[HistoryRow.kind] = HistoryRow
+ROW_TYPES |= {row.kind: row for row in (HistoryRow, WatchRow)}
 
 
 def kind_of(item):

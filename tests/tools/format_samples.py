@@ -22,6 +22,7 @@ from tests.support.mail import compose, through_ses
 from tests.support.memory import MemoryTable
 from tests.support.pager import Pager
 from tests.support.shop import Shop
+from tests.support.sockets import SOCKET_URL
 from tests.support.world import World, hook
 
 
@@ -82,6 +83,7 @@ def use_everything(world):
     for _ in range(3):
         hold = Locker(world).take(limit=2, owner="host-1")
         Locker(world).heartbeat(hold, phase="copying", logs_url="https://logs.test/" + "x" * 100)
+    Locker(world).watch(hold)
     world.call("PUT", "/v1/workspaces/w1", {"sandbox_id": "s1", "state": "paused"})
     silence = {"prefix": "quiet/", "duration": "1h"}
     world.post("/v1/silences", silence, headers={"idempotency-key": "quiet"})
@@ -141,7 +143,7 @@ def use_everything(world):
 
 
 def main(path):
-    world, messages = World(MemoryTable()), {}
+    world, messages = World(MemoryTable(), socket_url=SOCKET_URL), {}
     web.exchange, send = world.web.exchange, world.queues.send
 
     def keep_and_send(effect):
