@@ -105,7 +105,7 @@ KINDS = {
         LockRow,
         _hold_request,
         [
-            lambda lock, hold_id, now: lock.poll(hold_id, now),
+            lambda lock, hold_id, now: lock.poll(hold_id, now, lambda *_: 2),
             lambda lock, hold_id, now: lock.break_hold(hold_id, now),
         ],
         copies=("limit",),

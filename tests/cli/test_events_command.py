@@ -105,7 +105,7 @@ def test_the_timeline_reads_oldest_first_with_host_and_reason(dibs, say, name):
     with Client().run(name, cron="@yearly", host="web-2") as turn:
         turn.hold.finish("failed", "No space\nleft")
     say("job", "pause", name, "--reason=Disk is full")
-    eventually(lambda: len(list(dibs.client.events(search=name))) >= 2)
+    eventually(lambda: len(list(dibs.client.events(search=f"on-call {name}"))) >= 2)
     _, failed, paused = say("events", "--since=1h", "ON-CALL", name).splitlines()
     assert failed.split()[1:6] == ["on-call", "run.failed", name, "on", "web-2;"]
     assert failed.endswith("No space left")
