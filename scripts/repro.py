@@ -69,7 +69,7 @@ class Repro:
         sample = string.Template((ROOT / "events" / f"{name}.json").read_text())
         answer = self.invoke(function, json.loads(sample.safe_substitute(self.values)))
         shown = (
-            f"{answer['statusCode']} {answer['body']}"
+            f"{answer['statusCode']} {answer.get('body', '')}"
             if "statusCode" in answer
             else json.dumps(answer)
         )
