@@ -125,6 +125,7 @@ def test_a_silence_mutes_one_key_says_who_why_and_p0_and_can_be_ended(quick, pag
     expect(rows(tab).last).not_to_contain_text("silenced")
     assert pager.told(key="db*/") == []
     tab.get_by_role("link", name="1 silence in force, covering P0").click()
+    expect(rows(tab)).to_have_count(1)  # The two alerts stay until the view has changed.
     for text in ("the key db*/", "set by on-call", "New volumes", "covers P0"):
         expect(rows(tab)).to_contain_text(text)
     tab.get_by_role("button", name="End").click()
