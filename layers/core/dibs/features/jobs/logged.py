@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from dibs.features.jobs.rules import Job
+from dibs.features.jobs.wording import when
 from dibs.model.events import DIBS, Actor, Kind, LoggedEvent
 from dibs.model.jobs import Run, RunStatus
-from dibs.model.times import TO_THE_SECOND
 
 
 def events_between(old: Job, new: Job, kind: Kind) -> Iterator[LoggedEvent]:
     def event(action: str, run: Run, at: datetime, *more: str | None) -> LoggedEvent:
         actor = Actor(run.actor, run.key_id) if run.key_id else DIBS
-        detail = "; ".join(filter(None, [f"window {run.window_start:{TO_THE_SECOND}}", *more]))
+        detail = "; ".join(filter(None, [f"window {when(run.window_start)}", *more]))
         return actor.event(
             action, kind, new.name, at, detail, cause=run.id, attempt_id=run.id, host=run.host
         )

@@ -8,11 +8,11 @@ from dibs.claims.history import HistoryRow
 from dibs.features.jobs.requests import Starter, WindowRequest
 from dibs.features.jobs.rows import JobRow
 from dibs.features.jobs.rules import Job
+from dibs.features.jobs.wording import when
 from dibs.model.codec import Invalid, decode, encode
 from dibs.model.ids import id_at, nonce_of
 from dibs.model.jobs import HISTORY_KEPT_FOR, Run, RunStatus
 from dibs.model.problems import Code, Problem, problem
-from dibs.model.times import TO_THE_SECOND
 from dibs.runtime.services import Services
 from dibs.store.rows import Row
 from dibs.store.table import Table
@@ -88,7 +88,7 @@ def _check_window(request: WindowRequest, window: datetime, *, again: bool) -> N
         raise Invalid("window", "has not begun yet")
     if window != request.window:
         nearest = (terms.window_before(window), terms.window_after(window))
-        starts = " or ".join(f"{each:{TO_THE_SECOND}}" for each in nearest)
+        starts = " or ".join(map(when, nearest))
         raise Invalid("window", f"must be the start of a window, such as {starts}")
     if window < now - HISTORY_KEPT_FOR + FURTHEST_AHEAD and not again:
         raise Invalid(

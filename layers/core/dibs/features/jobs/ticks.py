@@ -1,6 +1,7 @@
 """A caller's tick: on which terms it asks for which window, and what would come of that."""
 
 from datetime import datetime, timedelta
+from itertools import islice
 
 from msgspec import Struct, structs
 
@@ -57,9 +58,9 @@ def preview(services: Services, request: Request, body: RunRequest) -> RunPrevie
         outcome = rerunning(services, row, wanted, body.window, again=body.again)(job, now)
     else:
         outcome = job.admit(wanted, now) or wanted.attempt
-    owed = job.windows.owed_starts(terms, now - terms.catch_up) if terms.catch_up else iter(())
+    owed = job.windows.owed_starts(terms, now - terms.catch_up) if terms.catch_up else ()
     following = job.windows.next if terms.catch_up and job.catches_up_on(terms) else None
-    windows = [window for window, _ in zip(owed, range(_PREVIEWED), strict=False)]
+    windows = list(islice(owed, _PREVIEWED))
     window = following or terms.window_after(max(now, terms.window_at(now)))
     while len(windows) < _PREVIEWED:
         windows.append(window)
